@@ -15,7 +15,7 @@
 #include <stdint.h>
 
 #define SYMCOLL_VERSION_MAJOR 0
-#define SYMCOLL_VERSION_MINOR 2
+#define SYMCOLL_VERSION_MINOR 3
 #define SYMCOLL_VERSION_PATCH 0
 
 #define SYMCOLL_API __attribute__((visibility("default")))
