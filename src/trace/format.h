@@ -1,4 +1,4 @@
-/* The layout of a trace file, which docs/trace-format.md describes. Numbers are little-endian.
+/* The layout of a trace file. Numbers are little-endian. docs/traces.md adds a few rules.
  *
  *     header | part 0 | part 1
  *

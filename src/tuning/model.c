@@ -106,7 +106,7 @@ typedef struct layout {
     double widening; /* of a host's partial result, which keeps the accumulator's width */
 } layout;
 
-/* These follow the network engine: see docs/network.md. */
+/* These follow the network engine: see docs/architecture.md. */
 static const double chunk_bytes = 256 << 10, most_shared_bytes = 256 << 10,
                     most_other_bytes = 32 << 10;
 

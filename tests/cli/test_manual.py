@@ -5,7 +5,7 @@ import re
 from support import SOURCE, run
 
 README = SOURCE / "README.md"
-PAGES = [README, *sorted(SOURCE.glob("docs/*.md"))]
+PAGES = [README, *sorted(SOURCE.glob("docs/*.md")), SOURCE / "tests/README.md"]
 
 
 def prose(page):
@@ -34,6 +34,28 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_lists_every_page():
     assert {page.resolve() for page in PAGES[1:]} <= {target for target, _ in links(README)}
+
+
+def test_every_source_that_a_page_names_exists():
+    missing = [
+        f"{page.name}: {path}"
+        for page in PAGES
+        for path in re.findall(r"`(\w[\w/]*/\w+\.(?:c|h|cu|cuh|hpp|py|sh|cmake))`", prose(page))
+        if not any((base / path).exists() for base in (SOURCE, SOURCE / "src", page.parent))
+    ]
+    assert missing == []
+
+
+def test_every_page_that_a_source_names_exists():
+    missing = [
+        f"{file.name}: {page}"
+        for folder in ("bench", "cli", "include", "python", "scripts", "src", "tests")
+        for file in (SOURCE / folder).rglob("*")
+        if file.suffix in (".c", ".h", ".cu", ".cuh", ".hpp", ".py", ".sh")
+        for page in re.findall(r"docs/[\w-]+\.md", file.read_text())
+        if not (SOURCE / page).exists()
+    ]
+    assert missing == []
 
 
 def test_every_function_is_in_a_header():

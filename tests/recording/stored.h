@@ -1,4 +1,4 @@
-/* Trace files, read as docs/trace-format.md says and apart from the command's reader. */
+/* Trace files, read as src/trace/format.h says and apart from the command's reader. */
 #pragma once
 
 #include "trace/format.h"

@@ -1,4 +1,4 @@
-"""Writes traces from docs/trace-format.md alone, for jobs that would be hard to run."""
+"""Writes traces from src/trace/format.h alone, for jobs that would be hard to run."""
 
 import struct
 from pathlib import Path
