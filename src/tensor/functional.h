@@ -1,4 +1,4 @@
-/* A functional call: from tensors to a task that packs them, makes one call, and unpacks. */
+/* A functional call: from its arguments, through their checks, to a task. */
 #pragma once
 
 #include "tensor/shape.h"

@@ -7,12 +7,12 @@
 #pragma once
 
 #include "core/queue.h"
-#include "engines/cuda/stream_work.h"
+#include "tensor/prerequisites.h"
 #include "tensor/tensor.h"
 
 typedef struct sc_tracked sc_tracked;
 
-typedef struct sc_access {
+typedef struct sc_tensor_access {
     sc_range_node node;
     /* Callers fill these three. A call that writes has a result there. */
     symcoll_tensor *tensor; /* held until the call has been performed */
@@ -24,12 +24,7 @@ typedef struct sc_access {
     sc_range_set *listed_in;
     sc_storage *storage;
     sc_tracked *call;
-} sc_access;
-
-typedef struct sc_prerequisite {
-    symcoll_work *work;
-    bool produces_input;
-} sc_prerequisite;
+} sc_tensor_access;
 
 /* A call on tensors: a task, or work on a CUDA stream. This is the first member of a larger struct.
  */
@@ -40,22 +35,20 @@ struct sc_tracked {
         sc_stream_work on_stream;
     };
     /* Callers fill these two, and leave the rest at zero. */
-    sc_access *accesses;
+    sc_tensor_access *accesses;
     size_t access_count;
 
     sc_rank_id issuer;
     size_t results;       /* that have not been dropped */
     size_t listed_writes; /* together, they hold a reference to the work */
     bool performed;
-    sc_prerequisite *prerequisites; /* calls on other groups */
-    size_t prerequisite_count;
+    sc_prerequisites prerequisites;
 };
 
-/* As sc_task_submit. The task's `perform` begins with sc_registry_await_prerequisites, and calls
+/* As sc_task_submit. The task's `perform` begins with sc_prerequisites_await, and calls
  * sc_registry_performed before it lets go of its tensors. */
 symcoll_status sc_registry_submit(symcoll_group *group, sc_tracked *call,
                                   const sc_task_class *task_class, const char *name, size_t bytes);
-symcoll_status sc_registry_await_prerequisites(sc_tracked *call);
 void sc_registry_performed(sc_tracked *call);
 
 /* The same for work on a stream, whose streams are filled in. The first makes the one that it runs
@@ -67,3 +60,16 @@ void sc_registry_left_stream(sc_tracked *call);
 
 /* The caller's last reference to the storage has gone. */
 void sc_registry_drop(sc_storage *storage);
+
+/* The rest is for waits on a storage's memory. */
+
+bool sc_registry_has_pending(const sc_storage *storage);
+/* An access that a wait has to deal with, with a reference to its call's work; or NULL. `*newest`
+ * starts as 0 and is set by the first call, so that other threads' new calls cannot prolong a wait.
+ */
+sc_tensor_access *sc_registry_retain_pending(const sc_storage *storage, uint64_t *newest);
+/* Its call has finished, and the waiter has its result. */
+void sc_registry_waited(sc_tensor_access *write);
+/* Adds the calls on streams to `joined`. They stay listed while the GPU is at them, as other
+ * streams may come to wait too. */
+symcoll_status sc_registry_join(const sc_storage *storage, sc_prerequisites *joined);
