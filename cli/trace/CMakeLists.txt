@@ -6,7 +6,7 @@ add_custom_command(OUTPUT ${page_parts} COMMAND ${embed} DEPENDS embed.cmake ${p
 execute_process(COMMAND ${embed} COMMAND_ERROR_IS_FATAL ANY) # linters need it before any build
 
 add_library(symcoll_trace_tools STATIC
-  parse.c job.c reader.c signature.c ledger.c
+  parse.c job.c reader.c signature.c pairing.c ledger.c
   movement.c attendance.c replay.c cycles.c witness.c wording.c check.c
   estimate.c traffic.c report.c as_events.c as_json.c as_page.c as_text.c ${page_parts})
 target_include_directories(symcoll_trace_tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
