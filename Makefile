@@ -81,7 +81,8 @@ lint: configure venv ## check formatting, and run clang-tidy, ruff and mypy
 format: $(TOOLS) ## format the C, C++, CUDA and Python sources
 	$(IN_VENV) scripts/lint.sh format
 
-install: all ## install under PREFIX
+install: configure ## build the library and the command, and install them under PREFIX
+	$(COMPILE) --target symcoll_installed
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
 clean: ## remove the build directory
