@@ -6,8 +6,7 @@
 #include <symcoll.h>
 
 static inline void check(symcoll_status status) {
-    if (status != SYMCOLL_OK)
-        fail("%s", symcoll_last_error());
+    must(status);
 }
 
 static inline double largest(symcoll_group *group, double value) {

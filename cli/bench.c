@@ -5,25 +5,11 @@
 #include "common.h"
 #include "launch/launch.h"
 
-#include <limits.h>
-#include <stdlib.h>
-
-static int start_ranks(bench_plan *plan) {
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self))
-        fail_with_errno("cannot find this program");
-    job_spec job = JOB_DEFAULTS;
-    job.program = self;
-    job.arguments = plan->rank_words;
-    job.ranks = plan->ranks_to_start;
-    return launch(&job);
-}
-
 int bench_command(char **words) {
     bench_plan plan;
     parse_plan(words, &plan);
     if (plan.ranks_to_start)
-        return start_ranks(&plan);
+        return launch_self(plan.ranks_to_start, plan.rank_words);
 
     symcoll_backend world;
     open_symcoll_backend(&world, plan.memory);

@@ -61,14 +61,12 @@ static void *allocate_ordinary(size_t bytes) {
 
 static void *allocate_symmetric(size_t bytes) {
     void *buffer;
-    if (symcoll_alloc(SYMCOLL_HOST, bytes, &buffer) != SYMCOLL_OK)
-        fail("%s", symcoll_last_error());
+    must(symcoll_alloc(SYMCOLL_HOST, bytes, &buffer));
     return buffer;
 }
 
 static void release_symmetric(void *buffer) {
-    if (symcoll_free(buffer) != SYMCOLL_OK)
-        fail("%s", symcoll_last_error());
+    must(symcoll_free(buffer));
 }
 
 const bench_memory ordinary_memory = {"ordinary", allocate_ordinary, free, fill, matches};

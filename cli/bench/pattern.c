@@ -31,19 +31,6 @@ void make_noise(tile *noise) {
         store(noise, i, sizeof(uint64_t), scramble(0, i));
 }
 
-static symcoll_type component_type(symcoll_type type) {
-    switch (type) {
-    case SYMCOLL_COMPLEX32:
-        return SYMCOLL_F16;
-    case SYMCOLL_COMPLEX64:
-        return SYMCOLL_F32;
-    case SYMCOLL_COMPLEX128:
-        return SYMCOLL_F64;
-    default:
-        return type;
-    }
-}
-
 /* Never negative, so signed and unsigned types agree; and exact in the type. */
 static uint64_t input_value(const reduction *self, int rank, size_t index) {
     uint64_t random = scramble(rank, index);
@@ -111,7 +98,7 @@ static uint64_t encode(symcoll_type type, uint64_t total, int divisor) {
 
 void make_reduction(symcoll_type type, symcoll_op op, int rank, int ranks, tile *input,
                     tile *result) {
-    const reduction self = {component_type(type), op, ranks};
+    const reduction self = {sc_component_type(type), op, ranks};
     size_t size = sc_types[self.type].size;
     for (size_t i = 0; i < PERIOD_BYTES / size; i++) {
         uint64_t total = input_value(&self, 0, i);

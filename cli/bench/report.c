@@ -1,6 +1,6 @@
 #include "bench/report.h"
 
-#include "common.h"
+#include "text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -63,17 +63,6 @@ PRINTF_LIKE(3) static void set(row *self, int index, const char *format, ...) {
     va_end(arguments);
 }
 
-static void print_json_string(const char *text) {
-    putchar('"');
-    for (; *text; text++) {
-        if (*text == '"' || *text == '\\' || (unsigned char)*text < ' ')
-            printf("\\u%04x", (unsigned)*text);
-        else
-            putchar(*text);
-    }
-    putchar('"');
-}
-
 static void print_cell(output_format format, int index, const char *text) {
     const column *kind = &columns[index];
     if (format == FORMAT_CSV) {
@@ -92,7 +81,7 @@ void report_begin(const report *self, int cpus) {
     const bench_backend *backend = self->backend;
     if (plan->format == FORMAT_JSON) {
         printf("{\"library\": ");
-        print_json_string(backend->library);
+        write_json_string(stdout, backend->library);
         printf(", \"cpus_per_rank\": %d, \"method\": \"%s\", \"rounds\": %d, \"results\": [", cpus,
                plan->method.untouched ? "untouched" : "rewritten", plan->method.rounds);
         return;

@@ -60,13 +60,11 @@ static symcoll_status dispatch(const symcoll_backend *self, const bench_call *c)
 }
 
 static void call_symcoll(void *self, const bench_call *call) {
-    if (dispatch(self, call) != SYMCOLL_OK)
-        fail("%s", symcoll_last_error());
+    must(dispatch(self, call));
 }
 
 void open_symcoll_backend(symcoll_backend *self, const bench_memory *memory) {
-    if (symcoll_group_create(NULL, &self->group) != SYMCOLL_OK)
-        fail("%s", symcoll_last_error());
+    must(symcoll_group_create(NULL, &self->group));
     snprintf(self->library, sizeof self->library, "symcoll %s", symcoll_version());
     self->backend = (bench_backend){.library = self->library,
                                     .rank = symcoll_rank(self->group),

@@ -15,6 +15,7 @@
 #include "launch/processes.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -92,4 +93,15 @@ int launch(const job_spec *job) {
         sigprocmask(SIG_SETMASK, &callers_mask, NULL);
     }
     return shell_status(status);
+}
+
+int launch_self(int ranks, char **arguments) {
+    char self[PATH_MAX];
+    if (!realpath("/proc/self/exe", self))
+        fail_with_errno("cannot find this program");
+    job_spec job = JOB_DEFAULTS;
+    job.program = self;
+    job.arguments = arguments;
+    job.ranks = ranks;
+    return launch(&job);
 }

@@ -17,3 +17,5 @@ typedef struct job_spec {
 
 /* Gives the job's exit status, once none of its processes is left. */
 int launch(const job_spec *job);
+/* The same with this very program, and the defaults. */
+int launch_self(int ranks, char **arguments);

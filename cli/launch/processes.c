@@ -1,5 +1,6 @@
 #include "launch/processes.h"
 
+#include "base/small_file.h"
 #include "common.h"
 
 #include <dirent.h>
@@ -26,12 +27,7 @@ static process_stat read_stat(pid_t pid) {
     process_stat stat = {0};
     char path[32], text[1024];
     snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return stat;
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
-
+    sc_read_small_file(path, text, sizeof text);
     char *cursor = strrchr(text, ')'); /* the name before it may hold any character */
     if (!cursor || strlen(cursor) < 3)
         return stat;

@@ -2,6 +2,7 @@
  * them is trusted. */
 #include "status/survey.h"
 
+#include "base/small_file.h"
 #include "bootstrap/handshake.h"
 #include "common.h"
 #include "core/header.h"
@@ -131,14 +132,10 @@ static void read_waits(int file, seen_process *process) {
 
 /* "PID (PROGRAM) STATE ...", where the program may have any character. */
 static void read_state(seen_process *process) {
-    char path[64], text[256] = "";
+    char path[64], text[256];
     snprintf(path, sizeof path, "/proc/%d/stat", process->id);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return;
-    const char *start = read(file, text, sizeof text - 1) > 0 ? strchr(text, '(') : NULL;
-    const char *end = strrchr(text, ')');
-    close(file);
+    sc_read_small_file(path, text, sizeof text);
+    const char *start = strchr(text, '('), *end = strrchr(text, ')');
     if (!start || !end || end < start || !end[1])
         return;
     snprintf(process->program, sizeof process->program, "%.*s", (int)(end - start - 1), start + 1);

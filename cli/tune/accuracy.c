@@ -11,10 +11,8 @@
 static double error_at(const survey *measured, const survey_point *point,
                        const sc_profile *profile) {
     symcoll_prediction predicted;
-    if (sc_model_predict(profile, sc_kinds[point->kind].name, point->ranks, point->bytes,
-                         SYMCOLL_PREDICT_OPTS(.symmetric = point->symmetric),
-                         &predicted) != SYMCOLL_OK)
-        fail("%s", symcoll_last_error());
+    must(sc_model_predict(profile, sc_kinds[point->kind].name, point->ranks, point->bytes,
+                          SYMCOLL_PREDICT_OPTS(.symmetric = point->symmetric), &predicted));
     return fabs(predicted.seconds / typical_seconds(measured, point, profile) - 1);
 }
 

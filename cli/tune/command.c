@@ -104,8 +104,7 @@ static request parse_request(char **words) {
 
 static sc_profile load(const char *path) {
     sc_profile profile;
-    if (sc_profile_load(path, &profile) != SYMCOLL_OK)
-        fail("%s", symcoll_last_error());
+    must(sc_profile_load(path, &profile));
     return profile;
 }
 
@@ -156,9 +155,6 @@ static int measure_as_rank(const request *asked) {
 }
 
 static int start_ranks(const request *asked, char **words) {
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self))
-        fail_with_errno("cannot find this program");
     if (asked->ranks > count_cores())
         say("%d ranks will share %d cores, and the times will show it", asked->ranks,
             count_cores());
@@ -172,11 +168,7 @@ static int start_ranks(const request *asked, char **words) {
     snprintf(ranks, sizeof ranks, "%d", asked->ranks); /* a pinned rank sees fewer cores */
     memcpy(arguments, (char *[]){RANK_NAME, "tune", "-n", ranks}, 4 * sizeof *arguments);
     memcpy(arguments + 4, words, count * sizeof *words);
-    job_spec job = JOB_DEFAULTS;
-    job.program = self;
-    job.arguments = arguments;
-    job.ranks = asked->ranks;
-    int status = launch(&job);
+    int status = launch_self(asked->ranks, arguments);
     free(arguments);
     return status;
 }

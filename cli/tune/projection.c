@@ -21,9 +21,8 @@ static int print_row(const sc_profile *profile, int ranks, const symcoll_predict
     printf("%5d %6d", opts->hosts, ranks);
     for (size_t index = 0; index < COUNT_OF(columns); index++) {
         symcoll_prediction cell;
-        if (sc_model_predict(profile, columns[index].call, ranks, columns[index].bytes, opts,
-                             &cell) != SYMCOLL_OK)
-            fail("%s", symcoll_last_error());
+        must(sc_model_predict(profile, columns[index].call, ranks, columns[index].bytes, opts,
+                              &cell));
         printf("%*.1f", CELL_WIDTH, cell.seconds * 1e6);
         basis |= cell.basis;
     }

@@ -115,11 +115,6 @@ static void survey_group(symcoll_backend *group, const survey_plan *plan, survey
     }
 }
 
-static void must(symcoll_status status) {
-    if (status != SYMCOLL_OK)
-        fail("%s", symcoll_last_error());
-}
-
 /* The first 2, 4, 8, ... ranks, and last all of them. The others sleep meanwhile. */
 survey take_survey(const symcoll_backend *world, const survey_plan *plan) {
     const int64_t day_ms = INT64_C(86400000);

@@ -17,8 +17,6 @@ symcoll_status sc_build_group(int rank, int size, const symcoll_group_opts *opts
 
 /* In dry.c. `opts` have been read. */
 symcoll_status sc_set_up_dry(symcoll_group *group, symcoll_group *parent);
-symcoll_status sc_split_dry(symcoll_group *parent, int color, int key,
-                            const symcoll_group_opts *opts, symcoll_group **group);
 symcoll_status sc_shrink_dry(symcoll_group *group, const symcoll_group_opts *opts,
                              symcoll_group **survivors);
 

@@ -2,7 +2,6 @@
 #include "api/subgroups.h"
 #include "base/options.h"
 #include "base/settings.h"
-#include "core/failure.h"
 #include "engines/dry/engine.h"
 #include "engines/dry/ledger.h"
 
@@ -36,24 +35,6 @@ symcoll_status sc_set_up_dry(symcoll_group *group, symcoll_group *parent) {
         group->parent_name = parent->segment.board->identity.name;
     sc_family_list(group);
     return SYMCOLL_OK;
-}
-
-symcoll_status sc_split_dry(symcoll_group *parent, int color, int key,
-                            const symcoll_group_opts *opts, symcoll_group **group) {
-    sc_call call = {SC_SPLIT, .rank = parent->rank, .size = parent->size};
-    sc_issue recorded = {0};
-    sc_issue_begin(&recorded, parent, &call, &(sc_details){0});
-    SC_TRY(sc_issue_end(&recorded, sc_failure_of_group(parent)));
-    if (color == SYMCOLL_NO_COLOR) {
-        *group = NULL;
-        return SYMCOLL_OK;
-    }
-    int *ranks, count;
-    SC_TRY(sc_dry_split(parent, color, key, &ranks, &count));
-    symcoll_status status =
-        sc_build_subgroup("group_split", parent, ranks, count, 0, opts, NULL, group);
-    free(ranks);
-    return status;
 }
 
 symcoll_status sc_shrink_dry(symcoll_group *group, const symcoll_group_opts *opts,
@@ -153,6 +134,5 @@ symcoll_status symcoll_dry_save(symcoll_group *relative, const char *directory) 
     SC_TRY(sc_dry_check("dry_save", relative));
     if (!directory)
         return sc_null_argument("dry_save", "directory");
-    symcoll_status status = sc_dry_save(relative, directory);
-    return status == SYMCOLL_OK ? status : sc_error(status, "dry_save: %s", symcoll_last_error());
+    return sc_in_context("dry_save", sc_dry_save(relative, directory));
 }

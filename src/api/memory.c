@@ -7,16 +7,8 @@
 #include "network/trim.h"
 #include "window/window.h"
 
-static symcoll_status check_device(const char *function, int device) {
-    if (device < SYMCOLL_HOST)
-        return sc_error(SYMCOLL_ERR_ARGUMENT,
-                        "%s: `device` is %d, but must be SYMCOLL_HOST or a CUDA device's number",
-                        function, device);
-    return SYMCOLL_OK;
-}
-
 static symcoll_status provider_for(const char *function, int device, const sc_provider **provider) {
-    SC_TRY(check_device(function, device));
+    SC_TRY(sc_check_device_number(function, device));
     *provider = &sc_host_provider;
     if (device == SYMCOLL_HOST)
         return SYMCOLL_OK;
@@ -40,10 +32,7 @@ static symcoll_status allocate(const char *function, const sc_provider *provider
     }
     if (status != SYMCOLL_OK)
         return sc_error(status, "%s of %zu bytes: %s", function, bytes, symcoll_last_error());
-    sc_process_lock();
-    block->claimed = true;
-    sc_process_unlock();
-    *pointer = block->base;
+    *pointer = sc_block_claim(block);
     return SYMCOLL_OK;
 }
 
@@ -58,7 +47,7 @@ symcoll_status symcoll_alloc(int device, size_t bytes, void **pointer) {
 symcoll_status symcoll_dry_alloc(int device, size_t bytes, void **pointer) {
     if (!pointer)
         return sc_null_argument("dry_alloc", "pointer");
-    SC_TRY(check_device("dry_alloc", device));
+    SC_TRY(sc_check_device_number("dry_alloc", device));
     if (device > INT16_MAX)
         return sc_error(SYMCOLL_ERR_LIMIT, "dry_alloc: `device` is %d, over the limit of %d",
                         device, INT16_MAX);
@@ -103,7 +92,7 @@ symcoll_status symcoll_pointer_info(const void *pointer, void **base, size_t *by
 }
 
 symcoll_status symcoll_memory_usage(int device, size_t *allocated, size_t *committed) {
-    SC_TRY(check_device("memory_usage", device));
+    SC_TRY(sc_check_device_number("memory_usage", device));
     sc_windows_reap();
     size_t in_use, held;
     sc_heap_usage(device, &in_use, &held);

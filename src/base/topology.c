@@ -1,5 +1,7 @@
 #include "base/topology.h"
 
+#include "base/small_file.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,12 +10,7 @@
 static int first_number(const char *sysfs, int cpu, const char *name, int fallback) {
     char path[PATH_MAX], text[32];
     snprintf(path, sizeof path, "%s/cpu%d/topology/%s", sysfs, cpu, name);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return fallback;
-    int number = fgets(text, sizeof text, file) ? (int)strtol(text, NULL, 10) : fallback;
-    fclose(file);
-    return number;
+    return sc_read_small_file(path, text, sizeof text) > 0 ? (int)strtol(text, NULL, 10) : fallback;
 }
 
 int sc_package_of(const char *sysfs, int cpu) {

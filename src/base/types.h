@@ -28,6 +28,14 @@ static inline symcoll_status sc_check_type(const char *function, symcoll_type ty
     return SYMCOLL_OK;
 }
 
+/* The type of a complex number's halves; any other type itself. */
+static inline symcoll_type sc_component_type(symcoll_type type) {
+    return type == SYMCOLL_COMPLEX32    ? SYMCOLL_F16
+           : type == SYMCOLL_COMPLEX64  ? SYMCOLL_F32
+           : type == SYMCOLL_COMPLEX128 ? SYMCOLL_F64
+                                        : type;
+}
+
 static inline bool sc_op_valid(symcoll_op op) {
     return (int)op > 0 && (int)op < SC_OP_END;
 }

@@ -1,6 +1,7 @@
 #include "bootstrap/host.h"
 
-#include <fcntl.h>
+#include "base/small_file.h"
+
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,11 +17,8 @@ void sc_mix_namespace(sc_address *address, const char *kind) {
 
 uint64_t sc_host_key(void) {
     char kernel[256] = {0};
-    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (file < 0 || read(file, kernel, sizeof kernel - 1) <= 0)
+    if (sc_read_small_file("/proc/sys/kernel/random/boot_id", kernel, sizeof kernel) == 0)
         gethostname(kernel, sizeof kernel - 1);
-    if (file >= 0)
-        close(file);
     sc_address digest = {0};
     sc_address_mix_text(&digest, kernel);
     sc_mix_namespace(&digest, "net");

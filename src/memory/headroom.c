@@ -2,14 +2,13 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/small_file.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { TEXT_BYTES = 8192 };
 
@@ -38,14 +37,8 @@ static const cgroup_layout layouts[] = {
 static void read_text(const char *directory, const char *name, char text[TEXT_BYTES]) {
     char path[PATH_MAX];
     text[0] = '\0';
-    if (snprintf(path, sizeof path, "%s/%s", directory, name) >= (int)sizeof path)
-        return;
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return;
-    ssize_t bytes = read(file, text, TEXT_BYTES - 1);
-    close(file);
-    text[bytes > 0 ? bytes : 0] = '\0';
+    if (snprintf(path, sizeof path, "%s/%s", directory, name) < (int)sizeof path)
+        sc_read_small_file(path, text, TEXT_BYTES);
 }
 
 static size_t number_after(const char *text, const char *label, size_t otherwise) {

@@ -215,6 +215,14 @@ static symcoll_status grow_and_take(const sc_provider *provider, int device, siz
     return sc_out_of_memory("the heap's records");
 }
 
+symcoll_status sc_check_device_number(const char *function, int device) {
+    if (device < SYMCOLL_HOST)
+        return sc_error(SYMCOLL_ERR_ARGUMENT,
+                        "%s: `device` is %d, but must be SYMCOLL_HOST or a CUDA device's number",
+                        function, device);
+    return SYMCOLL_OK;
+}
+
 symcoll_status sc_block_create(const sc_provider *provider, int device, size_t bytes,
                                sc_block **block) {
     if (bytes > LARGEST_ALLOCATION)
@@ -241,6 +249,13 @@ void sc_block_release(sc_block *block) {
         }
     }
     sc_process_unlock();
+}
+
+void *sc_block_claim(sc_block *block) {
+    sc_process_lock();
+    block->claimed = true;
+    sc_process_unlock();
+    return block->base;
 }
 
 const sc_provider *sc_block_provider(const sc_block *block) {

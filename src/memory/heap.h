@@ -21,10 +21,15 @@ typedef struct sc_block {
     LIST_HEAD(, symcoll_window) windows; /* the rendezvous cache's entries on it */
 } sc_block;
 
+/* Whether the number can name a device. That one need not exist. */
+symcoll_status sc_check_device_number(const char *function, int device);
+
 /* The block has one reference. */
 symcoll_status sc_block_create(const sc_provider *provider, int device, size_t bytes,
                                sc_block **block);
 void sc_block_release(sc_block *block);
+/* Hands the reference to a caller, who gets this pointer and gives it back with symcoll_free. */
+void *sc_block_claim(sc_block *block);
 const sc_provider *sc_block_provider(const sc_block *block);
 int sc_block_device(const sc_block *block);
 sc_location sc_block_location(const sc_block *block);

@@ -160,12 +160,10 @@ static void disown(void) {
 
 /* The transport's own threads inherit this one's mask. */
 static symcoll_status start_transport(void) {
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    sigset_t previous = sc_signals_block();
     symcoll_status status =
         sc_transport_start(&sc_post_events, sizeof(sc_label) + SC_PIECE_BYTES, &sc_post.info);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    sc_signals_restore(&previous);
     return status;
 }
 

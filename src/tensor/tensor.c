@@ -11,10 +11,7 @@ static symcoll_status check_description(const char *function, int device, symcol
                                         const symcoll_shape *shape, symcoll_tensor **tensor) {
     if (!tensor)
         return sc_null_argument(function, "tensor");
-    if (device < SYMCOLL_HOST)
-        return sc_error(SYMCOLL_ERR_ARGUMENT,
-                        "%s: `device` is %d, but must be SYMCOLL_HOST or a CUDA device's number",
-                        function, device);
+    SC_TRY(sc_check_device_number(function, device));
     SC_TRY(sc_check_type(function, type));
     return sc_shape_check(function, "shape", shape);
 }
@@ -51,10 +48,7 @@ static symcoll_status allocate_locally(int device, size_t bytes, void **memory) 
         return symcoll_alloc(device, bytes, memory);
     sc_block *block;
     SC_TRY(sc_block_create(&sc_cuda_provider, device, bytes, &block));
-    sc_process_lock();
-    block->claimed = true;
-    sc_process_unlock();
-    *memory = block->base;
+    *memory = sc_block_claim(block);
     return SYMCOLL_OK;
 }
 

@@ -4,25 +4,21 @@
  * outside it asks the kernel. */
 #include "trace/clock.h"
 
+#include "base/small_file.h"
 #include "base/wait.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #define STRETCH_NS INT64_C(1000000)
 #define SLOWEST_READING_NS 1000 /* beyond it, the thread was interrupted between the two clocks */
 
 /* The kernel uses the counter only if it runs evenly, and alike on all processors. */
 void sc_clock_start(sc_clock *clock) {
-    char source[32] = "";
-    int file = open("/sys/devices/system/clocksource/clocksource0/current_clocksource",
-                    O_RDONLY | O_CLOEXEC);
-    bool known = file >= 0 && read(file, source, sizeof source - 1) > 0;
-    if (file >= 0)
-        close(file);
-    *clock = (sc_clock){.has_counter = known && (strcmp(source, "tsc\n") == 0 ||
-                                                 strcmp(source, "arch_sys_counter\n") == 0)};
+    char source[32];
+    sc_read_small_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
+                       sizeof source);
+    *clock = (sc_clock){.has_counter = strcmp(source, "tsc\n") == 0 ||
+                                       strcmp(source, "arch_sys_counter\n") == 0};
 }
 
 int64_t sc_clock_ask_kernel(sc_clock *clock) {

@@ -2,11 +2,11 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/small_file.h"
 #include "base/wait.h"
 #include "bootstrap/address.h"
 #include "trace/clock.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdatomic.h>
@@ -51,14 +51,8 @@ static uint64_t clock_identity(const char *host) {
     sc_address digest = {0};
     for (size_t index = 0; index < SC_COUNT_OF(paths); index++) {
         char text[256];
-        int file = open(paths[index], O_RDONLY | O_CLOEXEC);
-        ssize_t bytes = file < 0 ? 0 : read(file, text, sizeof text);
-        if (file >= 0)
-            close(file);
-        if (bytes > 0)
-            sc_address_mix(&digest, text, (size_t)bytes);
-        else
-            sc_address_mix_text(&digest, host);
+        bool known = sc_read_small_file(paths[index], text, sizeof text) > 0;
+        sc_address_mix_text(&digest, known ? text : host);
     }
     return digest.name;
 }

@@ -32,7 +32,7 @@
 /* A place is a lap and an offset. */
 enum { OFFSET_BITS = 32 };
 
-enum { LINE_BYTES = 64, LOOK_AHEAD = 8 * LINE_BYTES };
+enum { LOOK_AHEAD = 8 * SC_LINE };
 
 /* Shares of a part, in eighths. What is carried leaves room for the largest record. */
 enum { LARGEST_RECORD = 2, CARRIED_CALLS = 3, CARRIED_GROUPS = 4, TALLIES = 1 };
@@ -159,7 +159,7 @@ static sc_trace_record *reserve(sc_sink *sink, size_t bytes, uint64_t *place) {
     char *record = part_of(self, lap) + offset;
     /* Or else the recorder's unlocking would wait for these lines to come from memory. */
     __builtin_prefetch(record + LOOK_AHEAD, 1);
-    __builtin_prefetch(record + LOOK_AHEAD + LINE_BYTES, 1);
+    __builtin_prefetch(record + LOOK_AHEAD + SC_LINE, 1);
     return (sc_trace_record *)record;
 }
 
@@ -286,6 +286,6 @@ symcoll_status sc_writer_open(const char *directory, size_t limit, int rank, int
 void sc_writer_set_job(sc_sink *sink, uint64_t job, int host) {
     sink->header->host_number = (uint32_t)host + 1;
     SC_PUBLISH(sink->header->job, job);
-    sc_trace_file_name(&((writer *)sink)->paths,
-                       sink->header); /* the first one serves a reader too */
+    /* If this fails, the first name serves a reader too. */
+    sc_trace_file_name(&((writer *)sink)->paths, sink->header);
 }

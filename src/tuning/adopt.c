@@ -32,11 +32,9 @@ symcoll_status sc_profile_adopt(symcoll_group *group, const symcoll_group *paren
     if (!path)
         return SYMCOLL_OK;
     sc_profile profile;
-    symcoll_status status = sc_profile_load(path, &profile);
-    if (status != SYMCOLL_OK)
-        return sc_error(status, "%s: %s", variable, symcoll_last_error());
+    SC_TRY(sc_in_context(variable, sc_profile_load(path, &profile)));
     sc_text_add(terms, ", %s with digest %016" PRIx64, variable, sc_profile_digest(&profile));
-    status = keep_rules(group, profile.rules, profile.rule_count);
+    symcoll_status status = keep_rules(group, profile.rules, profile.rule_count);
     sc_profile_free(&profile);
     return status;
 }

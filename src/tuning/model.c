@@ -159,7 +159,7 @@ static crossing cross(sc_kind kind, const layout *spread, double bytes) {
 
 static layout lay_out(int ranks, const symcoll_predict_opts *opts) {
     int hosts = opts->hosts ? opts->hosts : 1;
-    const sc_type_info *type = &sc_types[opts->type ? opts->type : SYMCOLL_F32];
+    const sc_type_info *type = &sc_types[sc_component_type(opts->type ? opts->type : SYMCOLL_F32)];
     bool narrow = type->type_class == SC_FLOAT && type->size < sizeof(float);
     return (layout){hosts, (ranks - 1) / hosts + 1,
                     narrow && ranks > hosts ? (double)sizeof(float) / type->size : 1};

@@ -20,5 +20,5 @@ symcoll_status symcoll_predict(const char *call, int ranks, size_t bytes,
         status = sc_model_predict(&profile, call, ranks, bytes, &opts, prediction);
         sc_profile_free(&profile);
     }
-    return status == SYMCOLL_OK ? status : sc_error(status, "predict: %s", symcoll_last_error());
+    return sc_in_context("predict", status);
 }

@@ -1,20 +1,5 @@
 #include "elements.h"
 
-#include "base/types.h"
-
-symcoll_type component_type(symcoll_type type) {
-    switch (type) {
-    case SYMCOLL_COMPLEX32:
-        return SYMCOLL_F16;
-    case SYMCOLL_COMPLEX64:
-        return SYMCOLL_F32;
-    case SYMCOLL_COMPLEX128:
-        return SYMCOLL_F64;
-    default:
-        return type;
-    }
-}
-
 bool is_float(symcoll_type type) {
     return sc_types[type].type_class == SC_FLOAT;
 }

@@ -1,11 +1,10 @@
 /* Arrays of elements in the kernels' terms, and their reduction by the tests' scalar reference. */
 #pragma once
 
+#include "base/types.h"
 #include "kernels/kernels.h"
 #include "support/reference.h"
 
-/* The type of a complex number's halves; any other type itself. */
-symcoll_type component_type(symcoll_type type);
 bool is_float(symcoll_type type);
 
 /* For elements of up to 8 bytes. */

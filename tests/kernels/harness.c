@@ -77,11 +77,11 @@ static uint64_t random_element(symcoll_type type, symcoll_op op, int source_coun
 }
 
 static size_t component_count(symcoll_type type, size_t count) {
-    return component_type(type) == type ? count : 2 * count;
+    return sc_component_type(type) == type ? count : 2 * count;
 }
 
 void fill_random(const sc_reduction *reduction, void *array, size_t count) {
-    const symcoll_type type = component_type(reduction->type);
+    const symcoll_type type = sc_component_type(reduction->type);
     for (size_t i = 0; i < component_count(reduction->type, count); i++)
         set_element(type, array, i, random_element(type, reduction->op, reduction->source_count));
 }
@@ -105,7 +105,7 @@ guarded map_guarded(size_t least_bytes) {
 
 void expect_result(const sc_kernels *kernels, const sc_reduction *reduction, const void *actual,
                    const void *expected, size_t count) {
-    const symcoll_type type = component_type(reduction->type);
+    const symcoll_type type = sc_component_type(reduction->type);
     for (size_t i = 0; i < component_count(reduction->type, count); i++) {
         const uint64_t got = get_element(type, actual, i), want = get_element(type, expected, i);
         if (same_result(type, got, want))

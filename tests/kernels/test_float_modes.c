@@ -55,7 +55,7 @@ static void test_modes(symcoll_type type, symcoll_op op) {
         fill_random(&reduction, inputs[source], COUNT);
         /* Flushing shows only where every input is subnormal. */
         for (size_t i = 0; i < COUNT; i += 10)
-            set_element(component_type(type), inputs[source], i, 1 + random_bits() % 3);
+            set_element(sc_component_type(type), inputs[source], i, 1 + random_bits() % 3);
     }
     reduce_by_reference(&reduction, expected, COUNT);
     for (const sc_kernels **kernels = runnable; *kernels; kernels++)

@@ -80,7 +80,7 @@ static void test_awkward_multipliers(symcoll_type type, symcoll_op op) {
 
 /* Every pair of the codes around 0, 1, the largest value and the sign bit. */
 static void test_pairs_of_edges(symcoll_type type, symcoll_op op) {
-    if (component_type(type) != type)
+    if (sc_component_type(type) != type)
         return;
     const uint64_t sign = UINT64_C(1) << (8 * sc_types[type].size - 1);
     const uint64_t centres[] = {0, is_float(type) ? float_code(type, 1) : sign / 2,

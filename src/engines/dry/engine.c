@@ -62,38 +62,8 @@ symcoll_status sc_dry_message(symcoll_group *group, const sc_call *call) {
     return SYMCOLL_OK;
 }
 
-typedef struct member {
-    int key;
-    int rank;
-} member;
-
-static int compare_members(const void *a, const void *b) {
-    const member *left = a, *right = b;
-    return left->key != right->key ? (left->key > right->key) - (left->key < right->key)
-                                   : left->rank - right->rank;
-}
-
-symcoll_status sc_dry_split(const symcoll_group *parent, int color, int key, int **ranks,
-                            int *count) {
-    const symcoll_dry_opts *opts = sc_ledger_options(sc_ledger_of(parent));
-    member *members = calloc((size_t)parent->size, sizeof *members);
-    *ranks = calloc((size_t)parent->size, sizeof **ranks);
-    *count = 0;
-    if (!members || !*ranks) {
-        free(members);
-        free(*ranks);
-        return sc_out_of_memory("a group");
-    }
-    for (int rank = 0; rank < parent->size; rank++) {
-        int their_color = color, their_key = key;
-        if (opts->split_choice && rank != parent->rank)
-            opts->split_choice(opts->split_context, parent, rank, &their_color, &their_key);
-        if (their_color == color)
-            members[(*count)++] = (member){their_key, rank};
-    }
-    qsort(members, (size_t)*count, sizeof *members, compare_members);
-    for (int place = 0; place < *count; place++)
-        (*ranks)[place] = members[place].rank;
-    free(members);
-    return SYMCOLL_OK;
+void sc_dry_split_choice(const symcoll_group *parent, int rank, int *color, int *key) {
+    const symcoll_dry_opts *opts = sc_ledger_options(parent);
+    if (opts->split_choice && rank != parent->rank)
+        opts->split_choice(opts->split_context, parent, rank, color, key);
 }

@@ -11,6 +11,5 @@ symcoll_status sc_dry_open(symcoll_group *group, const symcoll_group *parent);
 symcoll_status sc_dry_run(symcoll_group *group, const sc_call *call);
 symcoll_status sc_dry_message(symcoll_group *group, const sc_call *call);
 
-/* The ranks that would share this rank's colour, in their order. The caller frees the list. */
-symcoll_status sc_dry_split(const symcoll_group *parent, int color, int key, int **ranks,
-                            int *count);
+/* Turns this rank's colour and key into those that `rank` would pass to a split. */
+void sc_dry_split_choice(const symcoll_group *parent, int rank, int *color, int *key);

@@ -10,7 +10,7 @@ typedef struct list {
     size_t capacity;
 } list;
 
-struct sc_ledger {
+typedef struct sc_ledger {
     sc_sink sink;
     sc_trace_header header;
     symcoll_dry_opts opts;
@@ -21,7 +21,7 @@ struct sc_ledger {
     list sources;
     list calls;
     list waits;
-};
+} sc_ledger;
 
 static bool make_room(list *self) {
     if (self->count < self->capacity)
@@ -86,13 +86,9 @@ static void unlock(const symcoll_group *group) {
     sc_recorder_unlock(group->recording->recorder);
 }
 
-sc_ledger *sc_ledger_of(const symcoll_group *group) {
-    sc_ledger *ledger = lock(group);
+const symcoll_dry_opts *sc_ledger_options(const symcoll_group *group) {
+    const sc_ledger *ledger = lock(group);
     unlock(group);
-    return ledger;
-}
-
-const symcoll_dry_opts *sc_ledger_options(const sc_ledger *ledger) {
     return &ledger->opts;
 }
 

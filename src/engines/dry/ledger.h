@@ -3,11 +3,8 @@
 
 #include "core/group.h"
 
-typedef struct sc_ledger sc_ledger;
-
 symcoll_status sc_ledger_new(const symcoll_dry_opts *opts, sc_sink **sink);
-sc_ledger *sc_ledger_of(const symcoll_group *group);
-const symcoll_dry_opts *sc_ledger_options(const sc_ledger *ledger);
+const symcoll_dry_opts *sc_ledger_options(const symcoll_group *group);
 
 /* Refuses a group that is not dry, or whose trace has run out of memory. */
 symcoll_status sc_dry_check(const char *function, const symcoll_group *relative);

@@ -12,16 +12,9 @@
 #define TILE_BYTES (8 * SC_KIB)
 #define DIGIT_BASE (INT64_C(1) << 32)
 
-static symcoll_type number_type(symcoll_type type) {
-    return type == SYMCOLL_COMPLEX32    ? SYMCOLL_F16
-           : type == SYMCOLL_COMPLEX64  ? SYMCOLL_F32
-           : type == SYMCOLL_COMPLEX128 ? SYMCOLL_F64
-                                        : type;
-}
-
 sc_partials sc_partials_for(const sc_kernels *kernels, symcoll_type type, symcoll_op op, int ranks,
                             bool one_rank_each) {
-    type = number_type(type);
+    type = sc_component_type(type);
     sc_partials partials = {kernels, type, op, ranks, one_rank_each && op != SYMCOLL_PREMUL_SUM,
                             type,    1};
     size_t size = sc_types[type].size;
