@@ -19,12 +19,12 @@ typedef struct sc_contact {
     uint64_t sent_by_last_beat;
     uint64_t confirmed;
     uint64_t received;
-    uint64_t last_large;
-    int64_t heard_ns;    /* or later */
-    sc_parcels leaving;  /* which the transport still holds, or has yet to get */
-    sc_parcels overtook; /* which came before their turn */
-    bool open;           /* the endpoint takes parcels */
-    bool closed;         /* by the other end */
+    uint64_t last_at_risk; /* of being lost if this process exits */
+    int64_t heard_ns;      /* or later; until it has spoken, when it was first called */
+    sc_parcels leaving;    /* which the transport still holds, or has yet to get */
+    sc_parcels overtook;   /* which came before their turn */
+    bool open;             /* the endpoint takes parcels */
+    bool closed;           /* by the other end */
     struct sc_contact *next_opened;
     struct sc_contact *next_lost;
     LIST_ENTRY(sc_contact) in_bucket;

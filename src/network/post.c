@@ -75,9 +75,12 @@ static void on_sent(void *message) {
 static bool can_reach(sc_contact *contact) {
     if (!sc_post.running || contact->presence != SC_PRESENT || !contact->address)
         return false;
-    post.new_sockets |= !contact->endpoint;
-    if (!contact->endpoint &&
-        !(contact->endpoint = sc_transport_connect(contact->address, contact)))
+    if (contact->endpoint)
+        return true;
+    post.new_sockets = true;
+    if (contact->received == 0) /* it could not have spoken earlier */
+        contact->heard_ns = sc_now_ns();
+    if (!(contact->endpoint = sc_transport_connect(contact->address, contact)))
         contact->presence = SC_UNREACHABLE;
     return contact->endpoint;
 }
@@ -107,8 +110,9 @@ bool sc_post_send(sc_contact *contact, sc_parcel *parcel) {
     parcel->contact = contact;
     parcel->label.process = sc_post.name;
     parcel->label.sequence = ++contact->sent;
-    if (parcel->bytes >= SMALLEST_LARGE)
-        contact->last_large = contact->sent;
+    /* A small parcel is safe in its socket, and only a message's call ends before it is there. */
+    if (parcel->bytes >= SMALLEST_LARGE || (!contact->open && parcel->label.topic == SC_TOPIC_MAIL))
+        contact->last_at_risk = contact->sent;
     TAILQ_INSERT_TAIL(to_self ? &post.arrived : &contact->leaving, parcel, link);
     return contact->open && hand_to_transport(parcel);
 }

@@ -6,8 +6,8 @@
  * to sleep hands over at once.
  *
  * Exit. Closing a socket can discard what is still in it. So the process says farewell to those it
- * has dealt with, and waits a moment for their receipts: longer for one that is alive and still has
- * large parcels to receive. That also tells an exit from a kill. */
+ * has dealt with, and waits a moment for their receipts: longer for one that may be alive and still
+ * has large parcels or its first messages to receive. That also tells an exit from a kill. */
 #include "base/descriptor.h"
 #include "base/process.h"
 #include "base/thread.h"
@@ -118,7 +118,7 @@ static bool has_heard_farewell(sc_contact *contact) {
 }
 
 static bool needs_no_longer(sc_contact *contact) {
-    return sc_post_is_confirmed(contact, contact->last_large) ||
+    return sc_post_is_confirmed(contact, contact->last_at_risk) ||
            !sc_contact_heard_recently(contact);
 }
 

@@ -13,6 +13,8 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 
 symcoll_add_test(connecting.c INTERNAL)
+symcoll_add_test(exits.c INTERNAL)
+target_link_options(test_exits PRIVATE LINKER:--wrap=clock_gettime)
 symcoll_add_test(outages.c)
 symcoll_add_test(spanning.c)
 
