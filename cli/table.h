@@ -41,8 +41,10 @@ uint32_t map_find(const index_map *map, uint64_t key); /* or NO_INDEX */
 uint32_t map_add(index_map *map, uint64_t key, uint32_t fresh);
 void map_clear(index_map *map);
 
+/* `digest` may be a plain number too: a small change in it and one in `value` do not cancel out. */
 static inline uint64_t stir(uint64_t digest, uint64_t value) {
-    uint64_t mixed = (digest ^ value) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t mixed = (digest * odd + value) * odd + 1;
     mixed = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93);
     return mixed ^ mixed >> 32;
 }

@@ -74,6 +74,15 @@ def test_only_the_first_disagreement_is_reported(trace, tmp_path, name, usual, o
     assert phrase in text
 
 
+def test_a_type_and_a_count_that_both_differ_do_not_cancel_out(trace, tmp_path):
+    job = Job(2, dry=True)
+    others = [(12 ^ mask, 4 ^ mask) for mask in (1, 2, 3)] + [(11, 5), (13, 3)]
+    for tag, (other_type, count) in enumerate(others):
+        job[0].call("send", peer=1, tag=tag, type=12, count=4)
+        job[1].call("recv", peer=0, tag=tag, type=other_type, count=count)
+    assert kinds(trace.findings(job.save(tmp_path))) == ["mismatch"] * len(others)
+
+
 def test_a_rank_is_not_said_to_have_made_the_call_of_another(trace, tmp_path):
     job = Job(2, dry=True)
     other = job.group(b"other", [0, 1])

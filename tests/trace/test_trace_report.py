@@ -137,6 +137,20 @@ def test_predictions_and_their_labels(trace, tmp_path):
     assert "a model, beyond the measured hosts" in trace.run("report", tmp_path, *network).stdout
 
 
+def test_a_prediction_does_not_depend_on_the_calls_before_it(trace, tmp_path):
+    calls = [(name, 2**power) for name in ("all_reduce", "all_gather") for power in range(4, 12)]
+
+    def predict(order):
+        job = Job(2, dry=True)
+        for each in job:
+            for name, count in order:
+                each.call(name, count=count)
+        made = trace.calls(job.save(tmp_path), "--profile", PROFILE)
+        return {(call["op"], call["count"]): call["predicted_ns"] for call in made[: len(order)]}
+
+    assert predict(calls) == predict(calls[::-1])
+
+
 def is_plain(text):
     return {c for c in text if unicodedata.category(c) in ("Cc", "Cf", "Zl")} <= {"\n"}
 
