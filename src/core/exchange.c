@@ -27,11 +27,14 @@
 
 #include <string.h>
 
-enum { STEPS_BETWEEN_CLOCK_READS = 16 };
+enum {
+    STEPS_BETWEEN_CLOCK_READS = 16,
+    /* About two context switches, as a rank of another group may be waiting for the CPU. */
+    SPINS_OF_THE_LAST = SC_SPINS / 4
+};
 
 static bool has_posted(const symcoll_group *group, int rank) {
-    return atomic_load_explicit(&sc_header_of(group, rank)->number, memory_order_acquire) ==
-           group->call_number;
+    return sc_header_poll(sc_header_of(group, rank), group->call_number, false);
 }
 
 static bool poll_header(const symcoll_group *group, int rank) {
@@ -102,13 +105,37 @@ await_ranks_from(symcoll_group *group, int first, bool (*awaits)(const sc_group_
     return SYMCOLL_OK;
 }
 
+static inline __attribute__((always_inline)) bool
+holds_up_a_peer(const symcoll_group *group, bool (*arrived)(const symcoll_group *, int)) {
+    _Atomic int16_t *cpus = group->segment.board->last_cpus;
+    int16_t own = (int16_t)sched_getcpu();
+    if (atomic_load_explicit(&cpus[group->rank], memory_order_relaxed) != own)
+        atomic_store_explicit(&cpus[group->rank], own, memory_order_relaxed);
+    for (int rank = 0; rank < group->size; rank++)
+        if (atomic_load_explicit(&cpus[rank], memory_order_relaxed) == own && !arrived(group, rank))
+            return true;
+    return false;
+}
+
+/* Where ranks take turns on the CPUs, each makes way for those on its own that have yet to arrive.
+ * The last one spins instead, and so is the first to go on, which saves every CPU a context switch.
+ * A rank that has moved to another CPU since its last meeting costs a peer those spins, once. */
+static inline __attribute__((always_inline)) int
+spins_after_making_way(symcoll_group *group, bool (*arrived)(const symcoll_group *, int)) {
+    sc_bell_ring(&group->port->bell);
+    if (!holds_up_a_peer(group, arrived))
+        return SPINS_OF_THE_LAST;
+    sched_yield();
+    return 0;
+}
+
 /* The wait's first phase, apart so that it stores nothing: stores queue up behind the one that this
  * rank has just made for its peers. So would a ring's fence, and the loads behind it, which is why
  * a header's ring is put off until the peers have answered or spinning ends. */
 static inline __attribute__((always_inline)) symcoll_status
 await_ranks(symcoll_group *group, bool (*arrived)(const symcoll_group *, int),
             bool (*awaits)(const sc_group_wait *, int)) {
-    int spins = group->spins;
+    int spins = group->spins > 0 ? group->spins : spins_after_making_way(group, arrived);
     for (int rank = 0; rank < group->size; rank++) {
         while (rank != group->rank && !arrived(group, rank)) {
             if (spins-- == 0)
@@ -119,13 +146,10 @@ await_ranks(symcoll_group *group, bool (*arrived)(const symcoll_group *, int),
     return SYMCOLL_OK;
 }
 
-symcoll_status sc_exchange_collect(symcoll_group *group) {
-    if (group->domains && sc_summaries_collect(group))
-        return SYMCOLL_OK;
+static symcoll_status check_headers(symcoll_group *group) {
     const sc_call *call = group->call;
     uint64_t signature = sc_current_signature(group);
     bool uneven = sc_call_uneven(call);
-    SC_TRY(await_ranks(group, poll_header, awaits_header));
     for (int rank = 0; rank < group->size; rank++) {
         const sc_header *header = sc_header_of(group, rank);
         if (rank != group->rank &&
@@ -134,6 +158,18 @@ symcoll_status sc_exchange_collect(symcoll_group *group) {
     }
     sc_bell_ring(&group->port->bell);
     return SYMCOLL_OK;
+}
+
+symcoll_status sc_exchange_collect(symcoll_group *group) {
+    if (group->domains && sc_summaries_collect(group))
+        return SYMCOLL_OK;
+    SC_TRY(await_ranks(group, poll_header, awaits_header));
+    return check_headers(group);
+}
+
+symcoll_status sc_exchange_collect_late(symcoll_group *group) {
+    SC_TRY(await_ranks_from(group, 0, awaits_header));
+    return check_headers(group);
 }
 
 void sc_step_take(symcoll_group *group) {

@@ -8,6 +8,8 @@
  * After that, every rank's header agrees with this one and can be read until the call ends. */
 void sc_exchange_post(symcoll_group *group, unsigned flags);
 symcoll_status sc_exchange_collect(symcoll_group *group);
+/* For a caller that has spun already. */
+symcoll_status sc_exchange_collect_late(symcoll_group *group);
 
 /* The same in a group of two, for an even call that was published with no flags. */
 static inline symcoll_status sc_exchange_collect_from(symcoll_group *group, const sc_header *theirs,
@@ -18,7 +20,7 @@ static inline symcoll_status sc_exchange_collect_from(symcoll_group *group, cons
     char *next = (char *)sc_header_for(group, group->rank, number + 1);
     for (int spins = group->spins; !sc_header_poll(theirs, number, spills); spins--) {
         if (spins == 0)
-            return sc_exchange_collect(group);
+            return sc_exchange_collect_late(group);
         sc_spin_pause();
     }
     /* Polling may have left the peer a copy of these. */
@@ -27,7 +29,7 @@ static inline symcoll_status sc_exchange_collect_from(symcoll_group *group, cons
         sc_prefetch_to_write(next + SC_LINE);
     if (atomic_load_explicit(&theirs->signature, memory_order_relaxed) != signature ||
         theirs->count != count)
-        return sc_exchange_collect(group);
+        return sc_exchange_collect_late(group);
     sc_bell_ring(&group->port->bell);
     return SYMCOLL_OK;
 }

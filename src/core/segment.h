@@ -54,6 +54,7 @@ typedef struct sc_board {
     _Atomic uint64_t failure;
     alignas(SC_APART) sc_bell stage_bell;
     alignas(SC_APART) sc_domains domains;
+    alignas(SC_APART) _Atomic int16_t last_cpus[SYMCOLL_MAX_RANKS]; /* see exchange.c */
     alignas(SC_APART) sc_member members[];
 } sc_board;
 
