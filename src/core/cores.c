@@ -8,12 +8,12 @@ static const cpu_set_t *cpus_of(const symcoll_group *group, int slot) {
     return &sc_group_member(group, sc_group_local_rank(group, slot))->cpus;
 }
 
-bool sc_cores_suffice(const symcoll_group *group) {
+int sc_ranks_per_cpu(const symcoll_group *group) {
     cpu_set_t all;
     CPU_ZERO(&all);
     for (int slot = 0; slot < sc_group_local_count(group); slot++)
         CPU_OR(&all, &all, cpus_of(group, slot));
-    return CPU_COUNT(&all) >= sc_group_local_count(group);
+    return (int)sc_divide_up((size_t)sc_group_local_count(group), sc_max(CPU_COUNT(&all), 1));
 }
 
 void sc_cores_note_sharing(const symcoll_group *group) {

@@ -4,7 +4,7 @@
 #include "core/group.h"
 
 /* These two need every rank on this host to have joined. */
-bool sc_cores_suffice(const symcoll_group *group);
+int sc_ranks_per_cpu(const symcoll_group *group); /* rounded up */
 /* A subgroup cannot see the ranks outside it, so once any group finds that another rank may run on
  * this one's cores, that holds for the whole process. */
 void sc_cores_note_sharing(const symcoll_group *group);

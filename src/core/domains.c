@@ -88,7 +88,7 @@ static int draw_by(const symcoll_group *group, const sc_topology *topology, leve
 }
 
 void sc_domains_draw(symcoll_group *group, sc_domain_use use) {
-    bool pays = group->size >= FEWEST_RANKS && sc_cores_suffice(group);
+    bool pays = group->size >= FEWEST_RANKS && sc_ranks_per_cpu(group) == 1;
     if (use == SC_DOMAINS_OFF || (use == SC_DOMAINS_AUTO && !pays) || group->size == 1 ||
         group->hosts)
         return;

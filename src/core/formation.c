@@ -272,7 +272,8 @@ static symcoll_status form(forming *state) {
     /* A rank that gave up has passed LINKED by leaving, after it reported why. */
     SC_TRY(sc_failure_of_call(group, 0));
     enter_stage(group, SC_FORMED);
-    group->spins = !sc_cores_suffice(group) ? 0 : parent ? parent->spins : SC_SPINS;
+    group->ranks_per_cpu = sc_ranks_per_cpu(group);
+    group->spins = group->ranks_per_cpu > 1 ? 0 : parent ? parent->spins : SC_SPINS;
     if (group->segment.board->domains.count > 0)
         group->domains = &group->segment.board->domains;
     sc_cores_note_sharing(group);

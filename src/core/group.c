@@ -12,6 +12,7 @@ symcoll_status sc_group_new(int rank, int size, const symcoll_group_opts *opts,
         return sc_out_of_memory("a group");
     group->rank = rank;
     group->size = size;
+    group->ranks_per_cpu = 1;
     group->generation = sc_generation;
     group->timeout_ms = opts->timeout_ms;
     group->interrupted = opts->interrupted;

@@ -17,6 +17,7 @@ struct symcoll_group {
     bool dry;
     bool trades_headers;       /* see exchange.c */
     sc_recording *recording;   /* NULL unless it is dry or traced */
+    int ranks_per_cpu;         /* of this group and host, rounded up; equal on those ranks */
     int spins;                 /* 0 if the ranks outnumber their cores */
     const sc_domains *domains; /* NULL unless the ranks meet by domain */
     sc_segment segment;

@@ -18,6 +18,8 @@
  * cache has passed on to the shared one by the time they are read. */
 #define FAR_CHUNK (64 * SC_KIB)
 
+enum { MOST_CUT = 4 }; /* beyond that, the added steps cost more than the caches save */
+
 symcoll_status sc_staging_commit(sc_host *host) {
     if (host->scratch)
         return SYMCOLL_OK;
@@ -31,12 +33,19 @@ symcoll_status sc_staging_commit(sc_host *host) {
     return SYMCOLL_OK;
 }
 
+/* Ranks that share a CPU share its caches too. So where each has a lane for every peer, and the call
+ * takes several rounds anyway, they use less of their areas, and those stay in the caches. */
+static size_t lane_room(const symcoll_group *group, size_t lanes, size_t bytes) {
+    size_t room = SC_STAGING_HALF / lanes;
+    return lanes > 1 && bytes > room ? room / sc_min((size_t)group->ranks_per_cpu, MOST_CUT) : room;
+}
+
 symcoll_status sc_staging_begin(sc_host *host, const sc_call *call, int lanes, size_t bytes,
                                 size_t limit) {
     SC_TRY(sc_staging_commit(host));
     sc_staging *staging = &host->staging;
     const sc_kind_info *kind = &sc_kinds[call->kind];
-    size_t room = sc_round_down(sc_min(SC_STAGING_HALF / (size_t)lanes, limit), SC_LINE);
+    size_t room = sc_round_down(sc_min(lane_room(host->group, (size_t)lanes, bytes), limit), SC_LINE);
     if (host->distance.far && !host->all_have_helpers)
         room = sc_min(room, FAR_CHUNK);
     /* Equal chunks: a short last one would trade a lane without moving most of its lines. */
