@@ -103,8 +103,7 @@ SC_ALWAYS_INLINE symcoll_status issue(symcoll_group *group, sc_call *call,
     SC_TRY(bind_call(group, call, false));
     if (opts)
         return run(group, call, opts);
-    SC_TRY(sc_check_arguments(call));
-    sc_call_route(call);
+    SC_TRY(sc_route_and_check(call));
     return start(group, call);
 }
 

@@ -10,8 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define US_IN_NS INT64_C(1000)
-#define SECOND_IN_NS INT64_C(1000000000)
+#define US_IN_NS (SC_MS_IN_NS / 1000)
+#define SECOND_IN_NS (SC_MS_IN_NS * 1000)
 
 /* Longer than ranks usually drift apart within a call, since waking up takes tens of us. */
 #define YIELD_NS (300 * US_IN_NS)

@@ -103,3 +103,10 @@ SC_ALWAYS_INLINE symcoll_status sc_check_arguments(sc_call *call) {
     SC_TRY(sc_check_buffers(call));
     return kind->reduces && call->op == SYMCOLL_PREMUL_SUM ? sc_check_multiplier(call) : SYMCOLL_OK;
 }
+
+/* What sc_call_prepare does once it has read the options. */
+SC_ALWAYS_INLINE symcoll_status sc_route_and_check(sc_call *call) {
+    SC_TRY(sc_check_arguments(call));
+    sc_call_route(call);
+    return SYMCOLL_OK;
+}

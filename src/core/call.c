@@ -116,6 +116,5 @@ static symcoll_status read_options(sc_call *call, const symcoll_opts *opts) {
 symcoll_status sc_call_prepare(sc_call *call, const symcoll_opts *opts) {
     if (opts)
         SC_TRY(read_options(call, opts));
-    sc_call_route(call);
-    return sc_call_check(call);
+    return sc_route_and_check(call);
 }

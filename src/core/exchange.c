@@ -34,11 +34,11 @@ enum {
 };
 
 static bool has_posted(const symcoll_group *group, int rank) {
-    return sc_header_poll(sc_header_of(group, rank), group->call_number, false);
+    return sc_header_poll(sc_header_of(group, rank), group->call_number, SC_LINE);
 }
 
 static bool poll_header(const symcoll_group *group, int rank) {
-    return sc_header_poll(sc_header_of(group, rank), group->call_number, true);
+    return sc_header_poll(sc_header_of(group, rank), group->call_number, 2 * SC_LINE);
 }
 
 static bool has_stepped(const symcoll_group *group, int rank) {

@@ -15,18 +15,14 @@ symcoll_status sc_exchange_collect_late(symcoll_group *group);
 static inline symcoll_status sc_exchange_collect_from(symcoll_group *group, const sc_header *theirs,
                                                       uint64_t signature) {
     const uint64_t number = group->call_number;
-    const size_t count = group->call->count;
-    const bool spills = offsetof(sc_header, payload) + group->call->part_bytes > SC_LINE;
+    const size_t count = group->call->count, polled = sc_header_polled(group->call->part_bytes);
     char *next = (char *)sc_header_for(group, group->rank, number + 1);
-    for (int spins = group->spins; !sc_header_poll(theirs, number, spills); spins--) {
+    for (int spins = group->spins; !sc_header_poll(theirs, number, polled); spins--) {
         if (spins == 0)
             return sc_exchange_collect_late(group);
         sc_spin_pause();
     }
-    /* Polling may have left the peer a copy of these. */
-    sc_prefetch_to_write(next);
-    if (spills)
-        sc_prefetch_to_write(next + SC_LINE);
+    sc_prefetch_lines_to_write(next, polled); /* polling may have left the peer a copy of them */
     if (atomic_load_explicit(&theirs->signature, memory_order_relaxed) != signature ||
         theirs->count != count)
         return sc_exchange_collect_late(group);

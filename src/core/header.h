@@ -50,10 +50,16 @@ static inline void sc_header_publish(sc_header *header, uint64_t number, uint64_
     atomic_store_explicit(&header->number, number, memory_order_release);
 }
 
-/* Polling the payload's second line too lets the two arrive together. */
-static inline bool sc_header_poll(const sc_header *header, uint64_t number, bool second_line) {
-    if (second_line)
-        __builtin_prefetch((const char *)header + SC_LINE);
+/* How much of a header to poll, so that a small payload arrives together with the number. Polling
+ * more would take lines from their writer before it is done (measured on Zen 3). */
+static inline size_t sc_header_polled(size_t payload_bytes) {
+    const size_t end = offsetof(sc_header, payload) + payload_bytes;
+    return end <= 5 * SC_LINE ? end : 2 * SC_LINE;
+}
+
+static inline bool sc_header_poll(const sc_header *header, uint64_t number, size_t polled) {
+    for (size_t at = SC_LINE; at < polled; at += SC_LINE)
+        __builtin_prefetch((const char *)header + at);
     return atomic_load_explicit(&header->number, memory_order_acquire) == number;
 }
 

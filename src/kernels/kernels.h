@@ -1,6 +1,8 @@
 /* The loops that touch the callers' data, built once for each instruction set. */
 #pragma once
 
+#include "base/numbers.h"
+
 #include <stdbool.h>
 #include <symcoll.h>
 
@@ -40,13 +42,15 @@ void sc_widen_floats(const sc_kernels *kernels, symcoll_type type, const void *i
 void sc_narrow_floats(const sc_kernels *kernels, symcoll_type type, const void *in, int divisor,
                       void *out, size_t count);
 
-/* Asks for a cache line in order to write it. The builtin would need a compiler option on x86. */
-static inline void sc_prefetch_to_write(void *address) {
-#ifdef __x86_64__
-    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+/* Wins lines back from their readers all at once, where stores would do it nearly one by one. */
+static inline void sc_prefetch_lines_to_write(char *start, size_t bytes) {
+    for (char *line = start; line < start + bytes; line += SC_LINE) {
+#ifdef __x86_64__ /* where the builtin would need a compiler option */
+        __asm__ volatile("prefetchw (%0)" : : "r"(line));
 #else
-    __builtin_prefetch(address, 1);
+        __builtin_prefetch(line, 1);
 #endif
+    }
 }
 
 /* A copy whose stores bypass the caches where the processor can do that. Not even a release store

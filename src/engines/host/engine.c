@@ -106,18 +106,20 @@ static bool should_stream_output(const sc_host *host, const sc_call *call) {
     return call->out_bytes * buffers >= host->streaming_bytes;
 }
 
+/* There is nothing to post, but a reduction still scales or normalises. */
+static symcoll_status run_alone(sc_host *host, const sc_call *call) {
+    if (host->streams_output)
+        SC_TRY(sc_staging_commit(host));
+    host->multipliers[0] = call->opts.multiplier;
+    sc_host_keep_own(host, call, 0, SIZE_MAX);
+    sc_host_pull(host, call, 0, SIZE_MAX);
+    return SYMCOLL_OK;
+}
+
 __attribute__((noinline)) static symcoll_status run_any(sc_host *host, const sc_call *call) {
     host->streams_output = should_stream_output(host, call);
-    if (call->size == 1) {
-        /* There is nothing to post, but a reduction still scales or normalises. */
-        host->multipliers[0] = call->opts.multiplier;
-        host->sources[0] = call->in;
-        if (sc_kinds[call->kind].reduces &&
-            sc_helpers_reduce(host, call, call->out, NULL, call->out_bytes))
-            return SYMCOLL_OK;
-        sc_host_keep_own(host, call, 0, SIZE_MAX);
-        return sc_run_inline(host, call);
-    }
+    if (call->size == 1)
+        return run_alone(host, call);
     unsigned common_flags = offer_input(host, call);
     size_t largest = sc_max(call->in_bytes, call->out_bytes);
     if (largest > SC_INLINE_BYTES && !sc_heap_views_fit(largest, call->size - 1))

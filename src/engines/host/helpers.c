@@ -89,18 +89,11 @@ static bool split(job *whole, int sources, sc_piece_work *work) {
     return true;
 }
 
-static sc_host without_helpers(const sc_host *host) {
-    sc_host alone = *host;
-    alone.helpers.most_threads = 1;
-    return alone;
-}
-
 static void copy_piece(const void *context, size_t piece) {
     const job *whole = context;
-    sc_host alone = without_helpers(whole->host);
     size_t at = piece * whole->piece_bytes;
-    sc_host_copy(&alone, whole->streaming, whole->output + at, whole->from + at,
-                 sc_clip(whole->bytes, at, whole->piece_bytes));
+    sc_host_copy_alone(whole->host, whole->streaming, whole->output + at, whole->from + at,
+                       sc_clip(whole->bytes, at, whole->piece_bytes));
     sc_streaming_fence();
 }
 
@@ -117,7 +110,8 @@ static void reduce_piece(const void *context, size_t piece) {
     for (int rank = 0; rank < call->size; rank++)
         sources[rank] = (const char *)whole->host->sources[rank] + at;
     alignas(SC_LINE) char scratch[SC_SCRATCH_BYTES];
-    sc_host alone = without_helpers(whole->host);
+    sc_host alone = *whole->host;
+    alone.helpers.most_threads = 1;
     alone.sources = sources;
     alone.scratch = scratch;
     sc_host_reduce(&alone, call, whole->output ? whole->output + at : NULL,

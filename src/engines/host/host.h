@@ -86,14 +86,18 @@ static inline int sc_peer_at(const sc_call *call, int distance) {
 symcoll_status sc_host_reach(sc_host *host, const sc_call *call, int sender, size_t at,
                              size_t bytes, const void **address);
 
-static inline void sc_host_copy(const sc_host *host, bool streaming, void *to, const void *from,
-                                size_t bytes) {
-    if (sc_helpers_copy(host, streaming, to, from, bytes))
-        return;
+static inline void sc_host_copy_alone(const sc_host *host, bool streaming, void *to,
+                                      const void *from, size_t bytes) {
     if (streaming)
         sc_copy_streaming(host->group->kernels, to, from, bytes);
     else
         sc_copy(host->group->kernels, to, from, bytes);
+}
+
+static inline void sc_host_copy(const sc_host *host, bool streaming, void *to, const void *from,
+                                size_t bytes) {
+    if (!sc_helpers_copy(host, streaming, to, from, bytes))
+        sc_host_copy_alone(host, streaming, to, from, bytes);
 }
 
 /* The verbs leave their streamed stores unfenced, as a fence between pieces would stall them. */

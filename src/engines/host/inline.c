@@ -5,9 +5,8 @@
 static void write_payload(const sc_host *host, const sc_call *call, char *to, const char *from,
                           size_t bytes) {
     bool streaming = host->distance.far && call->in_bytes >= SC_SMALLEST_STREAMED_PAYLOAD;
-    /* Stores would win their lines back from the readers nearly one by one. */
-    for (size_t at = SC_LINE; !streaming && at < bytes; at += SC_LINE)
-        sc_prefetch_to_write(to + at);
+    if (!streaming)
+        sc_prefetch_lines_to_write(to, bytes);
     sc_host_copy(host, streaming, to, from, bytes);
     if (streaming)
         sc_streaming_fence();

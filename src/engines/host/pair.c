@@ -18,9 +18,8 @@ symcoll_status sc_run_pair(sc_host *host, const sc_call *call) {
     const uint64_t signature = sc_current_signature(group);
 
     if (sends && sc_call_receives(call, (int)peer)) {
-        /* Data that goes one way leaves its lines with the reader. */
-        for (size_t at = SC_LINE; kind->senders != kind->receivers && at < bytes; at += SC_LINE)
-            sc_prefetch_to_write(mine->payload + at);
+        if (kind->senders != kind->receivers) /* which leaves the lines with their reader */
+            sc_prefetch_lines_to_write(mine->payload, bytes);
         sc_copy(group->kernels, mine->payload, in + peer * in_stride, bytes);
     }
     sc_header_publish(mine, group->call_number, signature, call->count);

@@ -32,10 +32,8 @@ void sc_host_reduce(sc_host *host, const sc_call *call, char *output, char *stag
         size_t piece = sc_clip(bytes, at, step);
         char *sums = output && !host->streams_output ? output + at : host->scratch;
         sc_reduce_sources(host, call, sums, piece);
-        if (staging && host->staging.streams_to_all)
-            sc_copy_streaming(host->group->kernels, staging + at, sums, piece);
-        else if (staging)
-            sc_copy(host->group->kernels, staging + at, sums, piece);
+        if (staging)
+            sc_host_copy_alone(host, host->staging.streams_to_all, staging + at, sums, piece);
         if (output && host->streams_output)
             sc_copy_streaming(host->group->kernels, output + at, sums, piece);
         for (int rank = 0; rank < call->size; rank++)

@@ -19,20 +19,27 @@ static size_t largest_chunk(const sc_host *host, const sc_call *call) {
     return steps_are_cheap && host->widest_part > 2 * SMALL_CHUNK ? SMALL_CHUNK : SIZE_MAX;
 }
 
+static void fill_lane(const sc_host *host, const sc_call *call, size_t round, size_t at,
+                      int reader) {
+    const sc_staging *staging = &host->staging;
+    sc_part part = sc_call_sent(call, reader);
+    size_t bytes = sc_clip(part.bytes, at, staging->chunk);
+    if (bytes > 0)
+        sc_host_copy(host,
+                     reader == SC_ALL_PEERS ? staging->streams_to_all : staging->streams_to_one,
+                     sc_staging_lane(host, round, call->rank, reader),
+                     (const char *)call->in + part.offset + at, bytes);
+}
+
 static void stage(const sc_host *host, const sc_call *call, size_t round, size_t at) {
     const sc_kind_info *kind = &sc_kinds[call->kind];
-    const sc_staging *staging = &host->staging;
     if (call->in_bytes == 0 || (kind->receivers == SC_ROOT && call->rank == call->root))
         return;
-    for (int distance = 1; distance < (kind->scatters ? call->size : 2); distance++) {
-        int reader = kind->scatters ? sc_peer_at(call, distance) : SC_ALL_PEERS;
-        sc_part part = sc_call_sent(call, reader);
-        size_t bytes = sc_clip(part.bytes, at, staging->chunk);
-        if (bytes > 0)
-            sc_host_copy(host, kind->scatters ? staging->streams_to_one : staging->streams_to_all,
-                         sc_staging_lane(host, round, call->rank, reader),
-                         (const char *)call->in + part.offset + at, bytes);
-    }
+    if (kind->scatters)
+        for (int distance = 1; distance < call->size; distance++)
+            fill_lane(host, call, round, at, sc_peer_at(call, distance));
+    else
+        fill_lane(host, call, round, at, SC_ALL_PEERS);
 }
 
 symcoll_status sc_run_staged(sc_host *host, const sc_call *call) {

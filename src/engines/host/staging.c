@@ -33,8 +33,8 @@ symcoll_status sc_staging_commit(sc_host *host) {
     return SYMCOLL_OK;
 }
 
-/* Ranks that share a CPU share its caches too. So where each has a lane for every peer, and the call
- * takes several rounds anyway, they use less of their areas, and those stay in the caches. */
+/* Ranks that share a CPU share its caches too. So where each has a lane for every peer, and the
+ * call takes several rounds anyway, they use less of their areas, and those stay in the caches. */
 static size_t lane_room(const symcoll_group *group, size_t lanes, size_t bytes) {
     size_t room = SC_STAGING_HALF / lanes;
     return lanes > 1 && bytes > room ? room / sc_min((size_t)group->ranks_per_cpu, MOST_CUT) : room;
@@ -45,7 +45,8 @@ symcoll_status sc_staging_begin(sc_host *host, const sc_call *call, int lanes, s
     SC_TRY(sc_staging_commit(host));
     sc_staging *staging = &host->staging;
     const sc_kind_info *kind = &sc_kinds[call->kind];
-    size_t room = sc_round_down(sc_min(lane_room(host->group, (size_t)lanes, bytes), limit), SC_LINE);
+    size_t room =
+        sc_round_down(sc_min(lane_room(host->group, (size_t)lanes, bytes), limit), SC_LINE);
     if (host->distance.far && !host->all_have_helpers)
         room = sc_min(room, FAR_CHUNK);
     /* Equal chunks: a short last one would trade a lane without moving most of its lines. */
