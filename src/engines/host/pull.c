@@ -1,7 +1,8 @@
 /* From the senders' parts to this rank's output. */
 #include "engines/host/host.h"
 
-enum { PIECE_BYTES_PER_SOURCE = 512 };
+/* For each source. Measured on Zen 3. */
+enum { STREAMED_PIECE = 512, CACHED_PIECE = 2048 };
 
 symcoll_status sc_host_reach(sc_host *host, const sc_call *call, int sender, size_t at,
                              size_t bytes, const void **address) {
@@ -27,7 +28,8 @@ void sc_host_reduce(sc_host *host, const sc_call *call, char *output, char *stag
     }
     /* Piece by piece, so that the copies find the sums in the first-level cache, and loads and
      * stores overlap. Many sources need longer pieces, for the prefetcher to follow them. */
-    size_t step = sc_min((size_t)call->size * PIECE_BYTES_PER_SOURCE, SC_SCRATCH_BYTES);
+    size_t per_source = host->streams_output ? STREAMED_PIECE : CACHED_PIECE;
+    size_t step = sc_min((size_t)call->size * per_source, SC_SCRATCH_BYTES);
     for (size_t at = 0; at < bytes; at += step) {
         size_t piece = sc_clip(bytes, at, step);
         char *sums = output && !host->streams_output ? output + at : host->scratch;
