@@ -28,7 +28,7 @@ static void destroy(sc_task *task) {
     free(task);
 }
 
-static symcoll_status submit(symcoll_group *group, const sc_call *call) {
+__attribute__((noinline)) static symcoll_status submit(symcoll_group *group, const sc_call *call) {
     static const sc_task_class task_class = {perform, destroy};
     const char *name = sc_call_name(call);
     size_t entries = sc_call_uneven(call) ? (size_t)call->size + 1 : 0;

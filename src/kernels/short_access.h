@@ -64,14 +64,31 @@ OUT_OF_LINE void store_short(char *out, size_t bytes, vec value) {
     }
 }
 
+/* A scalar or two is the commonest short range, and spares the calls. */
+INLINE bool is_two_words(size_t bytes) {
+    return bytes >= WORD_BYTES && bytes <= 2 * WORD_BYTES;
+}
+
 /* Both move one vector, or all of `bytes` (at least 1) if that is less. */
 INLINE vec load_at_most(const char *in, size_t bytes) {
-    return bytes >= VEC_BYTES ? vec_load(in) : load_short(in, bytes);
+    if (bytes >= VEC_BYTES)
+        return vec_load(in);
+    if (!is_two_words(bytes))
+        return load_short(in, bytes);
+    uint64_t first, last;
+    memcpy(&first, in, WORD_BYTES);
+    memcpy(&last, in + bytes - WORD_BYTES, WORD_BYTES);
+    return (vec)(vec_u64){first, last};
 }
 
 INLINE void store_at_most(char *out, size_t bytes, vec value) {
-    if (bytes >= VEC_BYTES)
+    if (bytes >= VEC_BYTES) {
         vec_store(out, value);
-    else
+    } else if (!is_two_words(bytes)) {
         store_short(out, bytes, value);
+    } else {
+        const uint64_t first = ((vec_u64)value)[0], last = ((vec_u64)value)[1];
+        memcpy(out, &first, WORD_BYTES);
+        memcpy(out + bytes - WORD_BYTES, &last, WORD_BYTES);
+    }
 }
