@@ -2,7 +2,7 @@
  * Sizes and group sizes come from the table, so retuning it needs no change here. */
 #include "support/harness.h"
 
-#include "engines/host/engine.h"
+#include "engines/host/host.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -111,6 +111,27 @@ static void every_rule_on_both_sides_of_its_thresholds(void) {
                  sc_algorithm_names[sc_rules[rule].algorithm]);
 }
 
+/* Traded lanes outlast a call, so each way of cutting them up must be able to follow any other. */
+static void change_placement(test_rank *self) {
+    sc_host *host = (sc_host *)self->group->engines[SC_HOST_ENGINE];
+    random_stream random = {test_seed()};
+    for (int call = 0; call < 100; call++) {
+        host->distance.far = random_below(&random, 2);
+        self->group->ranks_per_cpu = 1 << random_below(&random, 3);
+        self->group->spins = self->group->ranks_per_cpu > 1 ? 0 : SC_SPINS;
+        trial plan = draw_trial(&random, self->size, 1);
+        plan.count = ((size_t)KIB << random_below(&random, 9)) / element_bytes(plan.type) + 1;
+        CHECK_OK(try_trial(self->group, &plan));
+    }
+}
+
+static void placement_changes_between_calls(void) {
+    CHECK_EQ(setenv("SYMCOLL_ALGORITHM", "auto", 1), 0);
+    fix_distance(false);
+    for (int size = 2; size <= 4; size += 2)
+        RUN_RANKS(change_placement, .size = size);
+}
+
 /* ---- Forced algorithms --------------------------------------------------------------------- */
 
 /* Gives how often the algorithm applied. */
@@ -187,6 +208,7 @@ static void ranks_must_force_the_same(void) {
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST_CASE(every_rule_on_both_sides_of_its_thresholds, AS_PROCESSES),
+        TEST_CASE(placement_changes_between_calls, AS_PROCESSES),
         TEST_CASE(every_algorithm_wherever_it_applies, AS_EITHER),
         TEST_CASE(ranks_must_force_the_same, AS_PROCESSES),
     };

@@ -54,8 +54,8 @@ symcoll_status sc_staging_begin(sc_host *host, const sc_call *call, int lanes, s
     staging->chunk = sc_round_up(sc_divide_up(bytes, rounds), SC_LINE);
 
     /* Trading gains nothing where lines go one way round after round. */
-    staging->streams_to_one = host->distance.far && kind->senders != kind->receivers &&
-                              host->widest_part > 4 * FAR_CHUNK;
+    staging->streams_to_one =
+        host->distance.far && kind->senders != kind->receivers && host->widest_part > 4 * FAR_CHUNK;
     staging->streams_to_all = call->size == 2 ? staging->streams_to_one : host->distance.far;
     /* A lane that all read cannot be traded, so small calls move along the half. Lines that the
      * readers have long dropped are cheaper to write than those of the last call. */
