@@ -12,7 +12,7 @@ static const char rules[] = "symcoll profile 1\n"
                             "rule all_reduce 3 symmetric far  8000 90000 staged\n"
                             "rule all_reduce 3 symmetric near 8000 90000 one_shot\n"
                             "rule all_reduce 3 any       any  1000  7999 staged_two_shot\n"
-                            "rule all_gather 3 any       any     1 20000 inline\n"
+                            "rule reduce     3 any       any     1 20000 inline\n"
                             "rule all_gather 2 any       any     1 20000 staged\n"
                             "end\n";
 
@@ -38,12 +38,12 @@ static void follow_rules(test_rank *self) {
     check_path(world, (trial){ALL_REDUCE, 2001}, SC_STAGED_TWO_SHOT);
     check_path(world, (trial){ALL_REDUCE, 1, .memory = SYMMETRIC}, SC_TWO_SHOT);
     check_path(world, (trial){ALL_REDUCE, 8000, .memory = SYMMETRIC}, SC_ONE_SHOT);
-    check_path(world, (trial){ALL_GATHER, 20000}, SC_INLINE);
+    check_path(world, (trial){REDUCE, 20000}, SC_INLINE);
     /* The table has the rest: where a rule's algorithm does not apply, and where no rule does. */
     check_path(world, (trial){ALL_REDUCE, 8000, .memory = SYMMETRIC, .overlap = IN_PLACE},
                SC_TWO_SHOT);
-    check_path(world, (trial){ALL_GATHER, 20001}, SC_STAGED);
-    check_path(world, (trial){REDUCE, 1000}, SC_INLINE);
+    check_path(world, (trial){REDUCE, 20001}, SC_STAGED_TWO_SHOT);
+    check_path(world, (trial){ALL_GATHER, 1000}, SC_INLINE);
 
     /* A subgroup has the rules for its own size, without the file. */
     if (self->rank == 0)
