@@ -18,7 +18,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
-enum { NAME_DIGITS = 16 };
+enum { NAME_DIGITS = 16, ANSWER_MS = 250 };
 
 /* It is UNBEGUN while only other ranks have begun it. */
 typedef enum stage { UNBEGUN, AWAITED, ABANDONED } stage;
@@ -41,6 +41,10 @@ static struct {
     symcoll_status status; /* after an error, the ranks' rounds are out of step for good */
     sc_text error;
     sc_bell news;
+    /* Of the round that is under way. The first is the thread's alone. */
+    bool signed_in;
+    bool absentee_wanted;
+    int absentee;
     TAILQ_HEAD(, sc_gather) gathers;
 } job = {.gathers = TAILQ_HEAD_INITIALIZER(job.gathers)};
 
@@ -81,12 +85,29 @@ static symcoll_status file_value(int rank, char *value) {
     return SYMCOLL_OK;
 }
 
+static void while_held_up(const char *key) {
+    if (!job.signed_in)
+        sc_pmix_sign_in(key);
+    job.signed_in = true;
+    sc_process_lock();
+    bool wanted = job.absentee_wanted;
+    sc_process_unlock();
+    if (!wanted)
+        return;
+    int absentee = sc_pmix_find_absent(key, job.size);
+    sc_process_lock();
+    job.absentee = absentee;
+    job.absentee_wanted = false;
+    sc_process_unlock();
+}
+
 static symcoll_status run_round(const char *own_value) {
     static uint64_t rounds;
     char key[32];
     snprintf(key, sizeof key, "symcoll.%" PRIu64, rounds++);
     SC_TRY(sc_pmix_connect(job.rank));
-    SC_TRY(sc_pmix_share(key, own_value));
+    job.signed_in = false;
+    SC_TRY(sc_pmix_share(key, own_value, while_held_up));
     for (int rank = 0; rank < job.size; rank++) {
         char *value;
         SC_TRY(sc_pmix_fetch(rank, key, &value));
@@ -199,6 +220,22 @@ int sc_gather_missing_rank(const sc_gather *gather) {
         rank++;
     sc_process_unlock();
     return fenced && rank < job.size ? rank : -1;
+}
+
+int sc_gather_absent_rank(void) {
+    sc_wait wait = {.look = sc_look_at_time, .timeout_ms = ANSWER_MS};
+    sc_process_lock();
+    job.absentee = -1;
+    job.absentee_wanted = true;
+    for (bool patient = true; patient && job.absentee_wanted && job.thread_runs;) {
+        sc_process_unlock();
+        patient = sc_wait_nap(&wait) == SYMCOLL_OK;
+        sc_process_lock();
+    }
+    job.absentee_wanted = false;
+    int absentee = job.absentee;
+    sc_process_unlock();
+    return absentee;
 }
 
 const char *sc_gather_text(const sc_gather *gather, int rank) {

@@ -28,15 +28,17 @@ static symcoll_status look(sc_wait *wait, bool expired) {
     if (!expired)
         return SYMCOLL_OK;
     int missing = sc_gather_missing_rank(state->gather);
-    if (missing < 0)
-        return sc_error(SYMCOLL_ERR_TIMEOUT,
-                        "timed out after %" PRId64 " ms, waiting for a rank of the launcher's job "
-                        "to make this call (PMIx does not tell which)",
-                        wait->timeout_ms);
-    return sc_error(SYMCOLL_ERR_TIMEOUT,
-                    "timed out after %" PRId64 " ms, waiting for rank %d, which must use the same "
-                    "name",
-                    wait->timeout_ms, missing);
+    int absent = missing < 0 ? sc_gather_absent_rank() : -1;
+    sc_text whom = {0};
+    if (missing >= 0)
+        sc_text_add(&whom, "rank %d, which must use the same name", missing);
+    else if (absent >= 0)
+        sc_text_add(&whom, "rank %d (never arrived)", absent);
+    else
+        sc_text_add(&whom,
+                    "a rank of the launcher's job to make this call (PMIx does not tell which)");
+    return sc_error(SYMCOLL_ERR_TIMEOUT, "timed out after %" PRId64 " ms, waiting for %s",
+                    wait->timeout_ms, whom.data);
 }
 
 static symcoll_status read_card(const introduction *state, int rank, sc_card *card) {

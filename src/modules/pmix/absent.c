@@ -19,12 +19,22 @@ symcoll_status sc_pmix_connect(int rank) {
     return refuse();
 }
 
-symcoll_status sc_pmix_share(const char *key, const char *text) {
-    (void)key, (void)text;
+symcoll_status sc_pmix_share(const char *key, const char *text,
+                             void (*meanwhile)(const char *key)) {
+    (void)key, (void)text, (void)meanwhile;
     return refuse();
 }
 
 symcoll_status sc_pmix_fetch(int rank, const char *key, char **text) {
     (void)rank, (void)key, (void)text;
     return refuse();
+}
+
+void sc_pmix_sign_in(const char *key) {
+    (void)key;
+}
+
+int sc_pmix_find_absent(const char *key, int size) {
+    (void)key, (void)size;
+    return -1;
 }

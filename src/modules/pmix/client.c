@@ -1,5 +1,5 @@
-/* Only put, commit, fence and get are used, since Slurm offers no more. So are only the types and
- * none of the macros of PMIx's headers: what those call differs from release to release.
+/* Only put, commit, fence and get are needed, since Slurm offers no more. Only the types of PMIx's
+ * headers are used, and none of the macros: what those call differs from release to release.
  *
  * PMIx counts its users, so an MPI library in the same process can come and go as it likes. */
 #include "bootstrap/pmix_client.h"
@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/settings.h"
+#include "base/wait.h"
 
 #include <dlfcn.h>
 #include <pmix.h>
@@ -21,7 +22,7 @@
 /* clang-format off */
 #define FUNCTIONS(X)                                                                               \
     X(PMIx_Commit) X(PMIx_Error_string) X(PMIx_Fence_nb) X(PMIx_Finalize) X(PMIx_Get)              \
-    X(PMIx_Get_version) X(PMIx_Init) X(PMIx_Put)
+    X(PMIx_Get_version) X(PMIx_Init) X(PMIx_Lookup) X(PMIx_Publish_nb) X(PMIx_Put)
 /* clang-format on */
 #define MEMBER(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
 #define SYMBOL(name) {#name, offsetof(struct functions, name)},
@@ -120,8 +121,17 @@ static symcoll_status put(const char *key, const char *text) {
     return check("PMIx_Commit", pmix.PMIx_Commit());
 }
 
+static bool has_ended_soon(fence *pending) {
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    int64_t ns = limit.tv_nsec + SC_LOOK_INTERVAL_NS, second = 1000 * SC_MS_IN_NS;
+    limit = (struct timespec){limit.tv_sec + ns / second, ns % second};
+    return sem_timedwait(&pending->ended, &limit) == 0;
+}
+
 /* The wait for the other ranks is outside of PMIx, where the exit need not disturb it. */
-symcoll_status sc_pmix_share(const char *key, const char *text) {
+symcoll_status sc_pmix_share(const char *key, const char *text,
+                             void (*meanwhile)(const char *key)) {
     pmix_info_t collect = {PMIX_COLLECT_DATA, .value = {PMIX_BOOL, .data.flag = true}};
     pmix_proc_t job = self;
     job.rank = PMIX_RANK_WILDCARD;
@@ -136,8 +146,8 @@ symcoll_status sc_pmix_share(const char *key, const char *text) {
     }
     pthread_mutex_unlock(&in_use);
     if (status == SYMCOLL_OK) {
-        while (sem_wait(&pending.ended) != 0)
-            continue;
+        while (!has_ended_soon(&pending))
+            meanwhile(key);
         status = check("PMIx_Fence", pending.result);
     }
     sem_destroy(&pending.ended);
@@ -168,4 +178,44 @@ symcoll_status sc_pmix_fetch(int rank, const char *key, char **text) {
     return sc_error(SYMCOLL_ERR_SYSTEM,
                     "%s, for rank %d, which may have called MPI_Init or MPI_Finalize instead",
                     symcoll_last_error(), rank);
+}
+
+/* Published names are shared by all the jobs of a launcher. */
+static void name_signature(pmix_key_t name, const char *key, int rank) {
+    snprintf(name, sizeof(pmix_key_t), "%.64s.%d.%s", key, rank, self.nspace);
+}
+
+static void free_signature(pmix_status_t result, void *signature) {
+    (void)result;
+    free(signature);
+}
+
+void sc_pmix_sign_in(const char *key) {
+    pmix_info_t *signature = malloc(sizeof *signature);
+    if (!signature)
+        return;
+    *signature = (pmix_info_t){.value = {PMIX_BOOL, .data.flag = true}};
+    name_signature(signature->key, key, (int)self.rank);
+    pthread_mutex_lock(&in_use);
+    if (pmix.PMIx_Publish_nb(signature, 1, free_signature, signature) != PMIX_SUCCESS)
+        free(signature);
+    pthread_mutex_unlock(&in_use);
+}
+
+static pmix_status_t look_up(const char *key, int rank) {
+    pmix_pdata_t found = {0};
+    name_signature(found.key, key, rank);
+    pthread_mutex_lock(&in_use);
+    pmix_status_t result = pmix.PMIx_Lookup(&found, 1, NULL, 0);
+    pthread_mutex_unlock(&in_use);
+    return result;
+}
+
+/* An absence means something only if this rank can find itself. */
+int sc_pmix_find_absent(const char *key, int size) {
+    pmix_status_t result = look_up(key, (int)self.rank);
+    for (int rank = 0; rank < size && result == PMIX_SUCCESS; rank++)
+        if ((result = look_up(key, rank)) == PMIX_ERR_NOT_FOUND)
+            return rank;
+    return -1;
 }

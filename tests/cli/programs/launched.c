@@ -79,18 +79,25 @@ static void disagree(void) {
     use_group(NULL);
 }
 
-static void misname(void) {
+/* What a time-out can say depends on how far the other ranks have got, so this asks until then. */
+static void time_out_naming(const char *name, int rank, const char *reason) {
     char words[64];
-    snprintf(words, sizeof words, "waiting for rank %d,", is_last() ? 0 : symcoll_size(world) - 1);
-    add_up(world, 1); /* so that the time-outs begin together */
-    fail_to_create(SYMCOLL_GROUP_OPTS(.name = is_last() ? "x" : "y", .timeout_ms = 10 * BRIEF_MS),
-                   SYMCOLL_ERR_TIMEOUT, words);
+    snprintf(words, sizeof words, "waiting for rank %d%s", rank, reason);
+    do
+        fail_to_create(SYMCOLL_GROUP_OPTS(.name = name, .timeout_ms = BRIEF_MS),
+                       SYMCOLL_ERR_TIMEOUT, "timed out after 100 ms");
+    while (!strstr(symcoll_last_error(), words));
+}
+
+static void misname(void) {
+    time_out_naming(is_last() ? "x" : "y", is_last() ? 0 : symcoll_size(world) - 1,
+                    ", which must use the same name");
+    add_up(world, 1);
 }
 
 static void give_up(void) {
     if (!is_last())
-        fail_to_create(SYMCOLL_GROUP_OPTS(.timeout_ms = BRIEF_MS), SYMCOLL_ERR_TIMEOUT,
-                       "timed out after 100 ms");
+        time_out_naming(NULL, symcoll_size(world) - 1, " (never arrived)");
     add_up(world, 1);
 }
 
