@@ -18,6 +18,8 @@
 static const double together_seconds = 0.01;
 /* For the other ranks to notice a failure, and say what it means to them. */
 static const double report_seconds = 1;
+/* For a suspect to finish dying, which takes longer the more memory it has. */
+static const double dying_seconds = 10;
 /* Between looks for ranks that are stopped, and so would never end. */
 static const double look_seconds = 0.2;
 
@@ -30,9 +32,10 @@ typedef struct keeper {
     bool childless;
     rank_failure failures[SYMCOLL_MAX_RANKS];
     int failure_count;
-    int announced;    /* of the failures */
-    double kill_time; /* infinite until the job is told to end */
-    bool abandoned;   /* the front is gone */
+    bool suspects[SYMCOLL_MAX_RANKS]; /* dead or dying as early as any */
+    int announced;                    /* of the failures */
+    double kill_time;                 /* infinite until the job is told to end */
+    bool abandoned;                   /* the front is gone */
 } keeper;
 
 static void signal_ranks(const keeper *self, int number, pid_t spared_group) {
@@ -89,6 +92,13 @@ static bool ended_or_failed(const keeper *self) {
     return all_ended(self) || self->failure_count > self->announced;
 }
 
+static bool suspects_ended(const keeper *self) {
+    for (int rank = 0; rank < self->job->ranks; rank++)
+        if (self->suspects[rank] && self->pids[rank])
+            return false;
+    return true;
+}
+
 static bool nothing_left(const keeper *self) {
     return self->childless;
 }
@@ -111,14 +121,14 @@ static void watch(keeper *self, bool (*done)(const keeper *), double seconds) {
 /* Lets the other ranks react to the first failure, then reports. Gives the exit status. */
 static int settle_failure(keeper *self) {
     watch(self, all_ended, together_seconds);
-    bool suspects[SYMCOLL_MAX_RANKS];
     for (int rank = 0; rank < self->job->ranks; rank++)
-        suspects[rank] = !self->pids[rank] || process_is_dying(self->pids[rank]);
+        self->suspects[rank] = !self->pids[rank] || process_is_dying(self->pids[rank]);
     /* A job that was told to end keeps all of its grace. */
     watch(self, all_ended, isinf(self->kill_time) ? report_seconds : INFINITY);
+    watch(self, suspects_ended, dying_seconds);
 
     for (int i = 0; i < self->failure_count; i++)
-        self->failures[i].suspect = suspects[self->failures[i].rank];
+        self->failures[i].suspect = self->suspects[self->failures[i].rank];
     return report_failures(self->failures, self->failure_count);
 }
 

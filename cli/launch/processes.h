@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 bool process_is_stopped(pid_t pid);
-/* Whether it has begun to exit. Giving its memory back can then take a good part of a second. */
+/* Whether it has begun to exit. Giving its memory back can then take seconds. */
 bool process_is_dying(pid_t pid);
 
 /* Children, grandchildren and so on. A subreaper keeps them all below itself. */

@@ -1,12 +1,12 @@
 """`symcoll run`: what the ranks are given, and what is said when they fail."""
 
+import os
 import re
 import signal
-import sys
 
 import pytest
 
-from support import promptly, run
+from support import finish, promptly, read_lines, run
 
 
 def shell_job(symcoll, ranks, script, *flags, **options):
@@ -109,32 +109,33 @@ def test_later_failures_get_to_speak_but_are_not_blamed(symcoll):
     [("kill", 137, "was killed by SIGKILL"), ("exit", 3, "exited with status 3")],
 )
 @pytest.mark.parametrize("ranks", [2, 5])
-@promptly
 def test_cause_is_blamed_though_its_peers_exit_first(
     symcoll, programs, ranks, how, status, message
 ):
-    result = run(symcoll, "run", "-n", ranks, programs("victim"), 1, how, status=status)
+    result = run(
+        symcoll, "run", "-n", ranks, "--grace=600", programs("victim"), 1, how, status=status
+    )
     assert f"symcoll: rank 1 {message}" in result.stderr
     assert len(re.findall("survivor: .*rank 1", result.stderr)) == ranks - 1
 
 
-@promptly
+def test_cause_is_blamed_though_it_takes_long_to_die(symcoll, programs):
+    result = run(symcoll, "run", "-n2", programs("victim"), 1, "linger", status=3)
+    assert "symcoll: rank 1 exited with status 3" in result.stderr
+
+
 def test_stopped_rank_is_named_and_ended(symcoll, programs):
     result = run(symcoll, "run", "-n3", programs("victim"), 1, "stop", status=1)
     assert "symcoll: rank 1 is stopped" in result.stderr
 
 
-@promptly
-def test_term_comes_before_kill(symcoll, tmp_path):
-    program = """if True:
-        import os, signal, sys, time
-        if os.environ["SYMCOLL_RANK"] == "0":
-            os.close(os.open(sys.argv[1], os.O_RDONLY))
-            sys.exit(4)
-        signal.signal(signal.SIGTERM, lambda *_: print("term", flush=True))
-        os.close(os.open(sys.argv[1], os.O_WRONLY))
-        time.sleep(600)"""
-    (tmp_path / "ready").unlink(missing_ok=True)
-    run("mkfifo", tmp_path / "ready")
-    command = [sys.executable, "-c", program, tmp_path / "ready"]
-    assert run(symcoll, "run", "-n2", "--grace=1", *command, status=4).stdout == "term\n"
+def test_term_comes_first_and_kill_after_the_grace(symcoll, start):
+    script = "trap 'echo term; {}' TERM; echo $$; while :; do sleep 0.01; done 2>/dev/null"
+    jobs = [
+        start(symcoll, "run", "-n2", f"--grace={grace}", "sh", "-c", script.format(reaction))
+        for grace, reaction in ((600, "exit"), (0.1, ":"))
+    ]
+    for job in jobs:
+        os.kill(int(read_lines(job, 2)[0]), signal.SIGKILL)
+    (status, output, _), (stubborn_status, _, _) = map(finish, jobs)
+    assert (status, output, stubborn_status) == (137, "term\n", 137)
