@@ -2,6 +2,8 @@
  *
  *   symcoll run -n N trace_scenarios NAME     a real run, which ignores errors
  *   trace_scenarios NAME N FOLDER             a dry run of every rank, saved there */
+#include <fcntl.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,12 +25,36 @@ static symcoll_group *named_copy(symcoll_group *world, const char *name) {
     return group;
 }
 
-/* Only for the calls that deadlock, as it would also bound creation, which a busy machine delays.
- */
+/* With DEADLOCK_FILE, deadlocks time out quickly, but not before every rank is in its own. */
+static struct {
+    _Atomic int file;
+    int rank;
+    int size;
+} deadlock;
+
 static void hurry(symcoll_group *group) {
-    const char *ms = getenv("DEADLOCK_MS");
-    if (ms)
-        symcoll_group_set_timeout(group, strtoll(ms, NULL, 10));
+    const char *path = getenv("DEADLOCK_FILE");
+    if (!path)
+        return;
+    symcoll_group_set_timeout(group, 50);
+    deadlock.rank = symcoll_rank(group);
+    deadlock.size = symcoll_size(group);
+    if (!deadlock.file)
+        deadlock.file = open(path, O_RDWR | O_CREAT, 0600);
+}
+
+/* As the interrupt hook, which a wait asks before it looks at the time. */
+static int await_everyone(void *unused) {
+    (void)unused;
+    if (!deadlock.file)
+        return 0;
+    char marks[MOST_RANKS + 1] = {0};
+    bool failed = pwrite(deadlock.file, "x", 1, deadlock.rank) != 1;
+    while (!failed && (int)strlen(marks) < deadlock.size) {
+        usleep(1000);
+        failed = pread(deadlock.file, marks, MOST_RANKS, 0) < 0;
+    }
+    return failed;
 }
 
 static void use_window(symcoll_group *world, int next, int previous) {
@@ -187,7 +213,7 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     symcoll_group *world;
     if (argc == 2) {
-        must(symcoll_group_create(NULL, &world));
+        must(symcoll_group_create(SYMCOLL_GROUP_OPTS(.interrupted = await_everyone), &world));
         run(world, symcoll_rank(world), symcoll_size(world));
         return symcoll_group_destroy(world);
     }

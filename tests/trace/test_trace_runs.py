@@ -23,12 +23,12 @@ FAULTS = {
 }
 
 
-def start(trace, scenario, folder, deadlock_ms=60_000) -> subprocess.Popen:
+def start(trace, scenario, folder, **more) -> subprocess.Popen:
     settings = {
         "SYMCOLL_TRACE": folder,
         "SYMCOLL_TRACE_BYTES": 65536,
         "SYMCOLL_TIMEOUT_MS": 60_000,
-        "DEADLOCK_MS": deadlock_ms,
+        **more,
     }
     return subprocess.Popen(
         [trace.programs / "symcoll", "run", "-n3", trace.programs / "trace_scenarios", scenario],
@@ -47,7 +47,10 @@ def dry_run(trace, scenario, folder):
 def real(trace, tmp_path_factory):
     """Runs them all at once, as most of their time is spent waiting."""
     root = tmp_path_factory.mktemp("real")
-    jobs = [start(trace, name, root / name, deadlock_ms=2000) for name in [*FAULTS, "straggler"]]
+    jobs = [
+        start(trace, name, root / name, DEADLOCK_FILE=root / f"{name}.marks")
+        for name in [*FAULTS, "straggler"]
+    ]
     assert [job.wait(120) for job in jobs] == [0] * len(jobs)
     return root
 
