@@ -27,7 +27,8 @@ add_library(symcoll_internal STATIC
   window/access.c window/dry.c window/one_sided.c window/rendezvous.c window/signals.c window/view.c
   window/remote.c window/window.c
 
-  messages/link.c messages/messages.c messages/remote_link.c messages/transfers.c messages/watch.c
+  messages/link.c messages/messages.c messages/remote_link.c messages/shortcut.c
+  messages/transfers.c messages/watch.c
 
   ops/batch.c ops/dynamic.c ops/entry.c ops/low_contention.c ops/on_device.c ops/run.c
 

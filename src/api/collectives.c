@@ -221,9 +221,10 @@ symcoll_status symcoll_all_to_all_dynamic(symcoll_group *group, const void *in, 
     return issue_uneven(group, &call, send_counts, NULL, opts);
 }
 
-static symcoll_status issue_message(symcoll_group *group, sc_call *call, const symcoll_opts *opts) {
+SC_ALWAYS_INLINE symcoll_status issue_message(symcoll_group *group, sc_call *call,
+                                              const symcoll_opts *opts) {
     SC_TRY(bind_call(group, call, false));
-    SC_TRY(sc_call_prepare(call, opts));
+    SC_TRY(opts ? sc_call_prepare(call, opts) : sc_route_and_check(call));
     return group->recording ? start_recorded(group, call, start_message)
                             : start_message(group, call);
 }

@@ -15,6 +15,7 @@
 #include <string.h>
 
 #define SMALLEST_EAGER_BUDGET (64 * SC_KIB)
+#define LARGEST_REMOTE_EAGER (128 * SC_KIB) /* as an offer costs a round trip there */
 
 enum { CELL_PAYLOAD = 88, FEWEST_CELLS = 8, ENVELOPE_COST = 128 };
 
@@ -99,7 +100,10 @@ bool sc_link_send(sc_link *link, const sc_envelope *envelope, const void *payloa
     return true;
 }
 
-bool sc_link_has_credit(sc_link *link, size_t bytes) {
+bool sc_link_may_be_eager(sc_link *link, size_t bytes) {
+    size_t largest = link->span ? LARGEST_REMOTE_EAGER : SC_LARGEST_EAGER;
+    if (bytes > sc_min(largest, sc_link_largest_payload(link)))
+        return false;
     if (link->span)
         return sc_flow_has_room(link->span, link->rank, SC_FLOW_EAGER);
     size_t budget = sc_max(link->data_bytes, SMALLEST_EAGER_BUDGET);
@@ -110,10 +114,13 @@ bool sc_link_has_credit(sc_link *link, size_t bytes) {
     return after - link->eager_matched <= budget;
 }
 
-void sc_link_spend_credit(sc_link *link, size_t bytes) {
+bool sc_link_send_eager(sc_link *link, const sc_envelope *envelope, const void *payload) {
+    if (!sc_link_send(link, envelope, payload, envelope->bytes))
+        return false;
     if (link->span)
-        sc_flow_spend(link->span, link->rank, bytes + ENVELOPE_COST);
-    link->eager += bytes + ENVELOPE_COST;
+        sc_flow_spend(link->span, link->rank, envelope->bytes + ENVELOPE_COST);
+    link->eager += envelope->bytes + ENVELOPE_COST;
+    return true;
 }
 
 uint64_t sc_link_matched(const sc_link *link) {

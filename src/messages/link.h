@@ -4,6 +4,8 @@
 
 #include "core/group.h"
 
+#define SC_LARGEST_EAGER (16 * SC_KIB) /* on one host */
+
 typedef enum sc_purpose {
     SC_EAGER,    /* a whole message */
     SC_OFFER,    /* the envelope of one whose payload stays with the sender until it is matched */
@@ -53,9 +55,10 @@ static inline size_t sc_link_largest_payload(const sc_link *link) {
 symcoll_status sc_link_commit(sc_link *link, const symcoll_group *group);
 /* False if there is no room yet. */
 bool sc_link_send(sc_link *link, const sc_envelope *envelope, const void *payload, size_t bytes);
-/* Whether the receiver may be asked to keep that many more bytes of unmatched payload. */
-bool sc_link_has_credit(sc_link *link, size_t bytes);
-void sc_link_spend_credit(sc_link *link, size_t bytes);
+/* Whether a message is small enough to go whole, and the receiver may be asked to keep it. */
+bool sc_link_may_be_eager(sc_link *link, size_t bytes);
+/* As sc_link_send, for such a message. */
+bool sc_link_send_eager(sc_link *link, const sc_envelope *envelope, const void *payload);
 /* How much of `eager` the receiver is known to have matched. */
 uint64_t sc_link_matched(const sc_link *link);
 

@@ -87,6 +87,10 @@ typedef struct sc_mailbox {
     sc_correspondent peers[];
 } sc_mailbox;
 
+static inline sc_bucket *sc_mailbox_bucket(sc_mailbox *mailbox, int tag) {
+    return &mailbox->buckets[(unsigned)tag % SC_TAG_BUCKETS];
+}
+
 /* In transfers.c. An error fails the group, and with it every pending transfer. */
 
 /* A send's envelope leaves at once, if there is room. Nothing large is copied. */

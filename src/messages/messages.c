@@ -5,7 +5,7 @@
 
 #include "core/diagnosis.h"
 #include "core/turn.h"
-#include "messages/mailbox.h"
+#include "messages/shortcut.h"
 
 #include <stdlib.h>
 
@@ -59,29 +59,46 @@ static void destroy(symcoll_work *work) {
     free(work);
 }
 
-static symcoll_status post_asynchronous(sc_mailbox *mailbox, const sc_transfer *model,
-                                        symcoll_work **work) {
+static sc_transfer transfer_for(const symcoll_group *group, const sc_call *call) {
+    bool sends = call->kind == SC_SEND;
+    return (sc_transfer){
+        .asynchronous = call->opts.work != NULL,
+        .sends = sends,
+        .type = call->type,
+        .peer = call->peer,
+        .tag = call->tag,
+        .buffer = call->part_bytes == 0 ? ""
+                  : sends               ? (char *)call->in
+                                        : call->out,
+        .bytes = call->part_bytes,
+        .source = sends ? NULL : call->opts.source,
+        .timeout_ms = sc_wait_in(group, call->opts.timeout_ms, NULL).timeout_ms,
+        .own_timeout = call->opts.timeout_ms != 0,
+        .idle_since_ms = -1,
+    };
+}
+
+static symcoll_status post_asynchronous(sc_mailbox *mailbox, const sc_call *call) {
     static const sc_work_class work_class = {advance, destroy, .spins = true};
     sc_transfer *transfer = malloc(sizeof *transfer);
     if (!transfer)
         return sc_out_of_memory("a message");
-    *transfer = *model;
-    transfer->asynchronous = true;
+    *transfer = transfer_for(mailbox->group, call);
     pthread_mutex_lock(&mailbox->lock);
-    symcoll_status status = mailbox->closed ? sc_refuse_closed(model->sends ? "send" : "recv")
-                                            : sc_worker_start(&mailbox->courier);
+    symcoll_status status =
+        mailbox->closed ? sc_refuse_closed(sc_call_name(call)) : sc_worker_start(&mailbox->courier);
     if (status != SYMCOLL_OK) {
         pthread_mutex_unlock(&mailbox->lock);
         free(transfer);
         return status;
     }
     sc_work_begin(&transfer->work, &work_class, mailbox->group);
-    *work = &transfer->work;
+    *call->opts.work = &transfer->work;
     sc_mailbox_post(mailbox, transfer);
     bool ended = transfer->ended;
     leave(mailbox, true);
     if (!ended)
-        sc_worker_notify(&mailbox->courier, model->sends ? 0 : model->bytes);
+        sc_worker_notify(&mailbox->courier, call->kind == SC_SEND ? 0 : call->part_bytes);
     return SYMCOLL_OK;
 }
 
@@ -105,14 +122,16 @@ static bool spin_for_cell(sc_wait *wait, sc_lookout next) {
 }
 
 /* The mailbox's look applies the time-out, and always ends the transfer before this returns. */
-static symcoll_status run_blocking(sc_mailbox *mailbox, sc_transfer *transfer) {
+static symcoll_status await_transfer(sc_mailbox *mailbox, sc_transfer *transfer, int spins) {
     symcoll_group *group = mailbox->group;
+    sc_group_wait wait = {sc_wait_in(group, INT64_MAX, look), group};
+    wait.wait.spins = spins;
     pthread_mutex_lock(&mailbox->lock);
     if (mailbox->closed)
         transfer->failed = transfer->ended = true;
     else
         sc_mailbox_post(mailbox, transfer);
-    for (sc_group_wait wait = {sc_wait_in(group, INT64_MAX, look), group};;) {
+    for (;;) {
         bool moved = transfer->ended || sc_mailbox_progress(mailbox), ended = transfer->ended;
         sc_lookout next = {0};
         if (!moved && transfer->peer != SYMCOLL_ANY_SOURCE)
@@ -128,29 +147,20 @@ static symcoll_status run_blocking(sc_mailbox *mailbox, sc_transfer *transfer) {
     }
 }
 
+static symcoll_status run_blocking(sc_mailbox *mailbox, const sc_call *call) {
+    SC_TRY(sc_may_block(sc_call_name(call)));
+    int spins = mailbox->group->spins;
+    if (sc_message_shortcut(mailbox, call, &spins))
+        return SYMCOLL_OK;
+    sc_transfer transfer = transfer_for(mailbox->group, call);
+    return await_transfer(mailbox, &transfer, spins);
+}
+
 symcoll_status sc_messages_issue(symcoll_group *group, const sc_call *call) {
     SC_TRY(sc_failure_of_group(group));
-    bool sends = call->kind == SC_SEND;
-    sc_transfer transfer = {
-        .sends = sends,
-        .type = call->type,
-        .peer = call->peer,
-        .tag = call->tag,
-        .buffer = call->part_bytes == 0 ? ""
-                  : sends               ? (char *)call->in
-                                        : call->out,
-        .bytes = call->part_bytes,
-        .source = sends ? NULL : call->opts.source,
-        .timeout_ms = sc_wait_in(group, call->opts.timeout_ms, NULL).timeout_ms,
-        .own_timeout = call->opts.timeout_ms != 0,
-        .idle_since_ms = -1,
-    };
-    if (!call->opts.work)
-        SC_TRY(sc_may_block(sc_call_name(call)));
     sc_group_retain(group); /* another thread may destroy it meanwhile */
-    symcoll_status status = call->opts.work
-                                ? post_asynchronous(group->mailbox, &transfer, call->opts.work)
-                                : run_blocking(group->mailbox, &transfer);
+    symcoll_status status = call->opts.work ? post_asynchronous(group->mailbox, call)
+                                            : run_blocking(group->mailbox, call);
     sc_group_release(group);
     return status;
 }

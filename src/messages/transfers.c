@@ -25,18 +25,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LARGEST_EAGER (16 * SC_KIB)
 #define SMALLEST_FRAGMENT (16 * SC_KIB)
-/* Across hosts, each cell costs system calls, and an offer a round trip. */
-#define LARGEST_REMOTE_EAGER (128 * SC_KIB)
-#define SMALLEST_REMOTE_FRAGMENT (64 * SC_KIB)
+#define SMALLEST_REMOTE_FRAGMENT (64 * SC_KIB) /* across hosts, each cell costs system calls */
 /* How much is pulled at a time, with the lock held. */
 #define PULL_BYTES (1 * SC_MIB)
 #define SMALLEST_STREAMED_MESSAGE (16 * SC_MIB)
-
-static sc_bucket *bucket_of(sc_mailbox *mailbox, int tag) {
-    return &mailbox->buckets[(unsigned)tag % SC_TAG_BUCKETS];
-}
 
 static size_t *pending_count(sc_mailbox *mailbox, int peer) {
     return peer == SYMCOLL_ANY_SOURCE ? &mailbox->from_anyone : &mailbox->peers[peer].pending;
@@ -144,7 +137,7 @@ static bool takes(const sc_transfer *receive, int sender, int tag) {
 }
 
 static void post_receive(sc_mailbox *mailbox, sc_transfer *receive) {
-    sc_bucket *bucket = bucket_of(mailbox, receive->tag);
+    sc_bucket *bucket = sc_mailbox_bucket(mailbox, receive->tag);
     sc_unmatched *message = TAILQ_FIRST(&bucket->unmatched);
     while (message && !takes(receive, message->sender, message->envelope.tag))
         message = TAILQ_NEXT(message, in_bucket);
@@ -158,7 +151,7 @@ static void post_receive(sc_mailbox *mailbox, sc_transfer *receive) {
 }
 
 static symcoll_status take_envelope(sc_mailbox *mailbox, int sender, const sc_arrival *arrival) {
-    sc_bucket *bucket = bucket_of(mailbox, arrival->envelope.tag);
+    sc_bucket *bucket = sc_mailbox_bucket(mailbox, arrival->envelope.tag);
     sc_transfer *receive = TAILQ_FIRST(&bucket->posted);
     while (receive && !takes(receive, sender, arrival->envelope.tag))
         receive = TAILQ_NEXT(receive, in_queue);
@@ -241,12 +234,9 @@ static symcoll_status pull(sc_mailbox *mailbox, sc_correspondent *peer, sc_trans
 
 static bool announce_send(sc_mailbox *mailbox, sc_correspondent *peer, sc_transfer *send) {
     sc_envelope envelope = {SC_EAGER, (uint8_t)send->type, send->tag, send->bytes, (uintptr_t)send};
-    size_t largest = peer->out.span ? LARGEST_REMOTE_EAGER : LARGEST_EAGER;
-    if (send->bytes <= sc_min(largest, sc_link_largest_payload(&peer->out)) &&
-        sc_link_has_credit(&peer->out, send->bytes)) {
-        if (!sc_link_send(&peer->out, &envelope, send->buffer, send->bytes))
+    if (sc_link_may_be_eager(&peer->out, send->bytes)) {
+        if (!sc_link_send_eager(&peer->out, &envelope, send->buffer))
             return false;
-        sc_link_spend_credit(&peer->out, send->bytes);
         TAILQ_REMOVE(&peer->to_announce, send, in_queue);
         end(mailbox, send);
         return true;
