@@ -98,6 +98,20 @@ FAULTS = (
         "sequences mixed_calls_on_several_groups",
     ),
     Fault(
+        "a blocking receive overtakes a posted one",
+        "src/messages/shortcut.c",
+        "LIST_EMPTY(&mailbox->pending) && ",
+        "",
+        "messages blocking_receives_keep_their_place",
+    ),
+    Fault(
+        "a message overtakes an unmatched one",
+        "src/messages/shortcut.c",
+        " && TAILQ_EMPTY(&sc_mailbox_bucket(mailbox, call->tag)->unmatched)",
+        "",
+        "messages blocking_receives_keep_their_place",
+    ),
+    Fault(
         "a rank that was struck off can still answer",
         "src/core/roll_call.c",
         "atomic_load(own) & ~(uint64_t)STRUCK_OFF",

@@ -79,6 +79,15 @@ static bool has_room(const sc_link *link, uint64_t bytes_after) {
            bytes_after - link->bytes_freed <= link->data_bytes;
 }
 
+/* The receiver read those lines on the last lap. Win them back before the next payload is due,
+ * taking that to be as large as this one. */
+static void prepare_next_payload(const sc_link *link, size_t bytes) {
+    uint64_t bytes_after;
+    char *place = place_payload(link, bytes, &bytes_after);
+    if (has_room(link, bytes_after))
+        sc_prefetch_lines_to_write(place, bytes);
+}
+
 bool sc_link_send(sc_link *link, const sc_envelope *envelope, const void *payload, size_t bytes) {
     if (link->span)
         return sc_remote_link_send(link, envelope, payload, bytes);
@@ -97,6 +106,8 @@ bool sc_link_send(sc_link *link, const sc_envelope *envelope, const void *payloa
     next->payload_bytes = bytes;
     link->bytes = bytes_after;
     atomic_store_explicit(&next->number, ++link->cells, memory_order_release);
+    if (bytes > CELL_PAYLOAD && bytes <= SC_LARGEST_EAGER)
+        prepare_next_payload(link, bytes);
     return true;
 }
 

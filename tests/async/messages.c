@@ -110,6 +110,38 @@ static void in_order_within_a_tag(void) {
     RUN_RANKS(share_three_tags, .size = 2);
 }
 
+/* All are of one size, so that only the payload shows a receive that takes the wrong one. */
+static void mix_blocking_with_posted(test_rank *self) {
+    enum { BURST = 5, TAGS = 3 };
+    random_stream common = {test_seed()};
+    uint64_t numbers[TAGS] = {0};
+    for (int round = 0; round < 200; round++) {
+        int tags[BURST], stride = 1 + random_below(&common, BURST - 1), posted = 0;
+        for (int i = 0; i < BURST; i++)
+            tags[i] = random_below(&common, TAGS);
+        uint64_t blocking = random_bits(&common);
+        transfer receives[BURST];
+        if (self->rank == 1)
+            meet(self);
+        for (int i = 0; i < BURST; i++) {
+            int tag = tags[self->rank ? i * stride % BURST : i];
+            const message plan = {1 - self->rank, tag, SMALL, .seed = ++numbers[tag] * TAGS + tag};
+            if (self->rank == 0 || blocking >> i & 1)
+                CHECK_OK(try_transfer(self->group, self->rank ? RECV : SEND, &plan));
+            else
+                start_transfer(&receives[posted++], self->group, RECV, &plan);
+        }
+        while (posted > 0)
+            CHECK_OK(finish_transfer(&receives[--posted]));
+        if (self->rank == 0)
+            meet(self);
+    }
+}
+
+static void blocking_receives_keep_their_place(void) {
+    RUN_RANKS(mix_blocking_with_posted, .size = 2);
+}
+
 static void gather_from_anyone(test_rank *self) {
     const size_t counts[] = {0, SMALL, (size_t)(LARGE / self->size)};
     for (int tag = 0; tag < (int)COUNT_OF(counts); tag++) {
@@ -373,6 +405,7 @@ int main(int argc, char **argv) {
         TEST_CASE(blocking_on_both_sides, AS_EITHER),
         TEST_CASE(hundreds_across_a_barrier, AS_EITHER),
         TEST_CASE(in_order_within_a_tag, AS_EITHER),
+        TEST_CASE(blocking_receives_keep_their_place, AS_EITHER),
         TEST_CASE(any_source_tells_who_sent, AS_EITHER),
         TEST_CASE(every_pair_of_64_ranks, AS_EITHER),
         TEST_CASE(groups_keep_their_messages_apart, AS_EITHER),
