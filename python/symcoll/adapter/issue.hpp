@@ -35,9 +35,9 @@ inline WorkPtr finished_work(const Request &request) {
 
 template <typename Call>
 void perform(Group &group, Buffers &buffers, symcoll_opts opts, Call &call) {
+    // The lease ends before the check, which may run a signal handler that closes the group.
     const symcoll_status status = call(group.use(), buffers, opts);
-    group.check(
-        status); // without the lease, as this may run a signal handler that closes the group
+    group.check(status);
     buffers.write_back();
 }
 
