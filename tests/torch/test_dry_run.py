@@ -102,6 +102,29 @@ def test_leaving_undoes_everything_also_after_an_error():
 
 
 @in_child
+def test_any_tag_works_but_that_of_sparse_calls_not_beside_them():
+    tag, dense, sparse = -(2**31), torch.ones(2), torch.ones(2).to_sparse()
+    with symcoll.dry_run(world_size=2):
+        other = dist.new_group()
+        dist.send(dense, 1, tag=tag)
+        dist.all_reduce(sparse, group=other)
+        for call in lambda: dist.all_reduce(sparse), lambda: dist.recv(dense, 1, other, tag):
+            with pytest.raises(RuntimeError, match="both sparse tensors and messages with tag"):
+                call()
+
+
+@in_child
+def test_spare_capacity_is_predicted_to_cost_nothing():
+    with symcoll.dry_run(world_size=2) as run:
+        splits, table = torch.tensor([64, 64]), torch.empty(2, 2, dtype=torch.int64)
+        for capacity in 128, 2**16:
+            tensors = torch.ones(128), torch.empty(capacity), splits, table
+            torch.ops.symm_mem.all_to_all_vdev(*tensors, dist.group.WORLD.group_name)
+    tight, roomy = run.predict(PROFILE).seconds.values()
+    assert tight == roomy
+
+
+@in_child
 def test_refusals():
     for arguments, error, words in [
         ((0, 0), ValueError, "`world_size` must be from 1 to"),

@@ -43,6 +43,7 @@ def _all_reduce_sparse(request: Request, tensor: Tensor, op: str) -> None:
     """Ranks gather a description, then send each other indices and values: adapter/sparse.hpp."""
     if op not in ("sum", "avg"):
         raise refusal("all_reduce", "sparse tensors take SUM or AVG only")
+    _claim_tag(request, _SPARSE_TAG, "sparse")
     own = tensor.detach().coalesce() if request.has_data else tensor
     descriptions = torch.empty(request.size, _SPARSE_DESCRIPTION, dtype=torch.uint8, device="meta")
     request.blocking = False
@@ -252,7 +253,8 @@ def monitored_barrier(request: Request) -> None:
 
 def send(request: Request, tensors: Tensors, dst: int, tag: int) -> None:
     tensor = only("send", tensors)
-    request.make("send", request.read(tensor), *elements_to_move(tensor), dst, _unreserved(tag))
+    _claim_tag(request, tag, "program")
+    request.make("send", request.read(tensor), *elements_to_move(tensor), dst, tag)
 
 
 def recv(request: Request, tensors: Tensors, src: int, tag: int) -> None:
@@ -267,13 +269,17 @@ def recv_any_source(request: Request, tensors: Tensors, tag: int) -> None:
 
 def _receive(request: Request, tensors: Tensors, peer: int, tag: int) -> None:
     tensor = only("recv", tensors)
-    request.make("recv", request.written(tensor), *elements_to_move(tensor), peer, _unreserved(tag))
+    _claim_tag(request, tag, "program")
+    request.make("recv", request.written(tensor), *elements_to_move(tensor), peer, tag)
 
 
-def _unreserved(tag: int) -> int:
-    if tag == _SPARSE_TAG:
-        raise RuntimeError(f"symcoll: tag {tag} is reserved")
-    return tag
+def _claim_tag(request: Request, tag: int, user: str) -> None:
+    """Sparse calls and the program could take each other's messages."""
+    if tag == _SPARSE_TAG and request.tag_users.setdefault(tag, user) != user:
+        raise RuntimeError(
+            f"symcoll: a group cannot take both sparse tensors and messages with tag {tag}; "
+            "use another tag"
+        )
 
 
 OPERATORS: dict[str, Callable[..., None]] = {

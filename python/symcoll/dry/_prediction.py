@@ -62,6 +62,8 @@ def _estimate(
     machine: Machine, call: Call, ranks: int, hosts: int, is_root: bool
 ) -> tuple[float, frozenset[str]]:
     size = max(call.bytes_in, call.bytes_out)
+    if call.op == "all_to_all_dynamic":  # whose output is only a capacity
+        size = call.bytes_in
     if call.op in ("gather", "scatter") and not is_root:
         size *= ranks
     opts = _library.PredictOpts(

@@ -5,7 +5,7 @@ import os
 import threading
 import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from symcoll.dry import _library
 from symcoll.dry._records import Call, Wait, current_source
@@ -21,6 +21,7 @@ class Group:
     desc: str
     rank: int
     ranks: Sequence[int]  # each member's rank in the job
+    tag_users: dict[int, str] = field(default_factory=dict)  # of tags that cannot be shared
 
     @property
     def size(self) -> int:

@@ -18,6 +18,7 @@ class Request:
     def __init__(self, recorder: Recorder, group: Group, buffers: Buffers, blocking: bool) -> None:
         self.rank = group.rank
         self.size = group.size
+        self.tag_users = group.tag_users
         self.has_data = buffers.has_data
         self.blocking = blocking
         self.calls: list[Call] = []
