@@ -198,7 +198,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "symcoll")
         shutil.copytree(SOURCE, copy, ignore=shutil.ignore_patterns(".*", "build", "build-*"))
-        options = ["-DSYMCOLL_CUDA=OFF", "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1"]
+        options = ["-DSYMCOLL_CUDA=OFF", "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -w"]
         configure: Command = ["cmake", "-S", copy, "-B", copy / "build", *options]
         subprocess.run(configure, check=True, stdout=subprocess.DEVNULL)
         for test in sorted({fault.test for fault in chosen}):

@@ -177,6 +177,7 @@ typedef struct disagreement {
     message sent;
     message expected;
     bool recv_first;
+    bool recv_blocks;
 } disagreement;
 
 static void disagree_on_message(test_rank *self) {
@@ -185,16 +186,20 @@ static void disagree_on_message(test_rank *self) {
         test_format("%zu x %s", sides->sent.count, symcoll_type_name(sides->sent.type));
     test_text expected =
         test_format("%zu x %s", sides->expected.count, symcoll_type_name(sides->expected.type));
-    transfer own;
-    transfer_prepare(&own, self->group, self->rank ? RECV : SEND,
-                     self->rank ? &sides->expected : &sides->sent);
     bool first = self->rank == sides->recv_first;
     if (!first)
         meet(self);
-    CHECK_OK(transfer_issue(&own, true));
-    if (first)
-        meet(self);
-    symcoll_status status = finish_transfer(&own);
+    symcoll_status status;
+    if (self->rank == 1 && sides->recv_blocks) {
+        status = try_transfer(self->group, RECV, &sides->expected);
+    } else {
+        transfer own;
+        start_transfer(&own, self->group, self->rank ? RECV : SEND,
+                       self->rank ? &sides->expected : &sides->sent);
+        if (first)
+            meet(self);
+        status = finish_transfer(&own);
+    }
     if (self->rank == 1 || status != SYMCOLL_OK) /* a buffered send has succeeded by then */
         CHECK_FAILS(status, SYMCOLL_ERR_MISMATCH, sent.data, expected.data, "rank 0", "rank 1");
     meet(self);
@@ -211,12 +216,13 @@ static void type_or_size_differs(void) {
         {LARGE, 3, SYMCOLL_F32}, {3, LARGE, SYMCOLL_F32}, {LARGE, LARGE, SYMCOLL_U32},
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        for (int bits = 0; bits < 4; bits++)
+        for (int bits = 0; bits < 6; bits++)
             RUN_RANKS(disagree_on_message, .size = 2,
                       .argument =
                           &(disagreement){{1, 0, pairs[i].sent, SYMCOLL_F32, .kind = bits & 1},
                                           {0, 0, pairs[i].expected, pairs[i].expected_type},
-                                          .recv_first = bits >> 1});
+                                          .recv_first = bits / 2 == 1,
+                                          .recv_blocks = bits / 2 == 2});
 }
 
 static void outlive_sender(test_rank *self) {

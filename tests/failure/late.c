@@ -2,6 +2,7 @@
 #include "failed.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { TIMEOUT_MS = 150 };
@@ -173,6 +174,12 @@ static void a_late_rank_neither_writes_nor_trusts_returned_buffers(void) {
                                                .memory = memory,
                                                .root = traits_of(call)->to_root,
                                                .full_parts = true});
+    /* Here the late rank reads the other's buffer, and has no step to wait for before or after. */
+    CHECK_EQ(setenv("SYMCOLL_ALGORITHM", "one_shot", 1), 0);
+    CHECK_EQ(setenv("SYMCOLL_DISTANCE", "near", 1), 0);
+    for (int attempt = 0; attempt < 5; attempt++) /* the stop may come before its header */
+        RUN_RANKS(resume_after_peer_gave_up, .size = 2,
+                  .argument = &(trial){BROADCAST, 1000, .memory = SYMMETRIC});
 }
 
 /* The last rank is stopped and continued at odd moments of the others' calls. */
