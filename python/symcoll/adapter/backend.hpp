@@ -26,7 +26,7 @@ class Backend final : public BackendBase {
     WorkPtr allreduce(Tensors &tensors, const c10d::AllreduceOptions &options) override {
         const at::Tensor &tensor = only("all_reduce", tensors);
         if (tensor.is_sparse())
-            return counted(batched(all_reduce_sparse(group_, tensor, options)));
+            return counted(batched(all_reduce_sparse(group(), tensor, options)));
         const Elements each = elements_to_reduce(tensor);
         const auto call = [&](symcoll_group *group, Buffers &buffers, symcoll_opts &opts) {
             void *data = buffers.in_out(tensor);
@@ -245,7 +245,7 @@ class Backend final : public BackendBase {
 
     void monitoredBarrier(const c10d::BarrierOptions &options, bool wait_all_ranks) override {
         catch_up_with_gpu(options.device);
-        monitored_barrier(*group_, options.timeout, wait_all_ranks);
+        monitored_barrier(*group(), options.timeout, wait_all_ranks);
     }
 
     // ---- Messages ------------------------------------------------------------------------------
@@ -277,7 +277,7 @@ class Backend final : public BackendBase {
             return {};
         return c10::make_intrusive<symcoll::Backend>(store, own - ranks.begin(), ranks.size(),
                                                      options->group_name, options->timeout,
-                                                     Origin{group_, ranks});
+                                                     Origin{group(), ranks});
     }
 
   private:

@@ -162,9 +162,12 @@ class BackendBase : public c10d::Backend {
             [&] { return reached.query() && group_->streams().collectives_done(); }, INT64_MAX);
     }
 
-    const std::shared_ptr<Group> group_;
+    const std::shared_ptr<Group> &group() const {
+        return group_;
+    }
 
   private:
+    const std::shared_ptr<Group> group_;
     StorePtr store_;
     std::atomic<uint64_t> collectives_ = 0;
     std::atomic<bool> coalescing_ = false;
