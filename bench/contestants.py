@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from programs import SHOWN_CHARACTERS, BenchError, Sweeper, end_process, start_process
+from programs import SHOWN_CHARACTERS, BenchError, Job, end_process, start_process
 
 GREETING = struct.Struct("3q")
 REQUEST = struct.Struct("24s8s6q")
@@ -35,7 +35,7 @@ class Timing(NamedTuple):
 class Contestant:
     """A running job, each of whose ranks has two buffers of `pool_bytes`."""
 
-    def __init__(self, job: Sweeper, cpus: Sequence[int], pool_bytes: int) -> None:
+    def __init__(self, job: Job, cpus: Sequence[int], pool_bytes: int) -> None:
         self._size = job.ranks
         self._pool_bytes = pool_bytes
         self._exchanges = EXCHANGES if job.ranks <= len(cpus) else 0

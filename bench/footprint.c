@@ -28,26 +28,26 @@ static double data_bytes(void) {
 
 static void make_large_calls(symcoll_group *world, const void *in, void *out) {
     size_t count = BUFFER_BYTES / sizeof(float), part = count / symcoll_size(world);
-    check(symcoll_all_reduce(world, in, out, count, SYMCOLL_F32, SYMCOLL_SUM, NULL));
-    check(symcoll_all_gather(world, in, out, part, SYMCOLL_F32, NULL));
-    check(symcoll_reduce_scatter(world, in, out, part, SYMCOLL_F32, SYMCOLL_SUM, NULL));
-    check(symcoll_all_to_all(world, in, out, part, SYMCOLL_F32, NULL));
+    must(symcoll_all_reduce(world, in, out, count, SYMCOLL_F32, SYMCOLL_SUM, NULL));
+    must(symcoll_all_gather(world, in, out, part, SYMCOLL_F32, NULL));
+    must(symcoll_reduce_scatter(world, in, out, part, SYMCOLL_F32, SYMCOLL_SUM, NULL));
+    must(symcoll_all_to_all(world, in, out, part, SYMCOLL_F32, NULL));
     for (int root = 0; root < symcoll_size(world); root++)
-        check(symcoll_broadcast(world, out, count, SYMCOLL_F32, root, NULL));
-    check(symcoll_barrier(world, NULL));
+        must(symcoll_broadcast(world, out, count, SYMCOLL_F32, root, NULL));
+    must(symcoll_barrier(world, NULL));
 }
 
 int main(void) {
     char *buffers = memset(allocate_array(2, BUFFER_BYTES), 1, 2 * (size_t)BUFFER_BYTES);
     double before = data_bytes();
     symcoll_group *world;
-    check(symcoll_group_create(NULL, &world));
+    must(symcoll_group_create(NULL, &world));
     make_large_calls(world, buffers, buffers + BUFFER_BYTES);
 
     double resident = largest(world, data_bytes() - before);
     if (symcoll_rank(world) == 0)
         printf("{\"resident_bytes\": %.0f}\n", resident);
-    check(symcoll_group_destroy(world));
+    must(symcoll_group_destroy(world));
     free(buffers);
     return 0;
 }

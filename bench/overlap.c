@@ -26,7 +26,7 @@ static void overlapped(workload *work) {
     symcoll_work *handle;
     all_reduce_on(course.world.group, work, SYMCOLL_OPTS(.work = &handle));
     asleep(work);
-    check(symcoll_wait(handle));
+    must(symcoll_wait(handle));
 }
 
 static const bench_variant variants[VARIANT_COUNT] = {
@@ -39,7 +39,7 @@ static const bench_variant variants[VARIANT_COUNT] = {
 static double time_once(int variant) {
     symcoll_group *world = course.world.group;
     workload_write(&course.work);
-    check(symcoll_barrier(world, NULL));
+    must(symcoll_barrier(world, NULL));
     double start = seconds_now();
     variants[variant].call(&course.work);
     double seconds = largest(world, seconds_now() - start);

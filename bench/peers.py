@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from programs import BenchError, Build, Command, Sweeper, note, output_of
+from programs import BenchError, Build, Command, Job, note, output_of
 
 SOURCE = Path(__file__).resolve().parent.parent
 WANTED_MAJOR = 5
@@ -89,7 +89,7 @@ class Peer:
     mpi: Mpi
     program: Path
 
-    def sweeper(self, ranks: int, path: str, crowded: bool) -> Sweeper:
+    def job(self, ranks: int, path: str, crowded: bool) -> Job:
         flavor = self.mpi.flavor
         launcher: Command = [self.mpi.launcher, *flavor.launch_options]
         # MPICH's usual launcher gives each rank a session, and where Linux schedules sessions as
@@ -97,7 +97,7 @@ class Peer:
         forker = self.mpi.launcher.with_name("mpiexec.gforker")
         if crowded and flavor is MPICH and forker.exists():
             launcher = [forker]
-        return Sweeper(
+        return Job(
             ranks,
             [*launcher, "-n", str(ranks), self.program],
             {

@@ -5,11 +5,7 @@
 
 #include <symcoll.h>
 
-static inline void check(symcoll_status status) {
-    must(status);
-}
-
 static inline double largest(symcoll_group *group, double value) {
-    check(symcoll_all_reduce(group, &value, &value, 1, SYMCOLL_F64, SYMCOLL_MAX, NULL));
+    must(symcoll_all_reduce(group, &value, &value, 1, SYMCOLL_F64, SYMCOLL_MAX, NULL));
     return value;
 }

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import math
 import os
 import shlex
 import signal
@@ -94,39 +93,13 @@ def output_of(
     return output
 
 
-def json_of(
-    command: Command,
-    environment: Mapping[str, str] | None = None,
-    seconds: float = TIMEOUT_SECONDS,
-) -> dict[str, Any]:
-    output = output_of(command, environment, seconds)
-    try:
-        # An MPI may print warnings of its own around the report.
-        report: dict[str, Any] = json.JSONDecoder().raw_decode(output, output.index('{"'))[0]
-    except ValueError:
-        raise BenchError(f"{command[0]} printed no report:\n{output}") from None
-    return report
-
-
 @dataclass(frozen=True)
-class Sweeper:
-    """A command that starts `ranks` ranks, for the options of `symcoll bench` or to take turns."""
+class Job:
+    """A command that starts `ranks` ranks, which then take turns."""
 
     ranks: int
     command: Command
     environment: Mapping[str, str] = field(default_factory=dict)
-
-    def report(self, *options: str) -> dict[str, Any]:
-        report = json_of([*self.command, *options, "--format=json"], self.environment)
-        if any(row["ranks"] != self.ranks for row in report["results"]):
-            raise BenchError(f"{self.command[0]} did not form one group of {self.ranks}")
-        if report["cpus_per_rank"] != 1:
-            raise BenchError(f"the ranks of {self.command[0]} are not pinned to a CPU each")
-        return report
-
-    def times(self, *options: str) -> list[float]:
-        """Microseconds for each row, and NaN where the call was lost in the noise."""
-        return [row["time_us"] or math.nan for row in self.report(*options)["results"]]
 
 
 @dataclass(frozen=True)
@@ -143,4 +116,9 @@ class Build:
         return [*launcher, self.program(f"bench_{name}"), *arguments]
 
     def probe(self, name: str, ranks: int, *arguments: str) -> dict[str, Any]:
-        return json_of(self.launch(name, ranks, *arguments), seconds=PROBE_SECONDS)
+        output = output_of(self.launch(name, ranks, *arguments), seconds=PROBE_SECONDS)
+        try:
+            report: dict[str, Any] = json.JSONDecoder().raw_decode(output, output.index('{"'))[0]
+        except ValueError:
+            raise BenchError(f"bench_{name} printed no report:\n{output}") from None
+        return report

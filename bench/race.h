@@ -47,5 +47,5 @@ static inline void close_course(race_course *self) {
 static inline void all_reduce_on(symcoll_group *group, const workload *work,
                                  const symcoll_opts *opts) {
     const bench_call *c = &work->call;
-    check(symcoll_all_reduce(group, c->in, c->out, c->count, c->type, c->op, opts));
+    must(symcoll_all_reduce(group, c->in, c->out, c->count, c->type, c->op, opts));
 }

@@ -23,7 +23,7 @@ from contestants import Contestant, Timing
 from estimates import Scores
 from figures import size_text
 from machine import confined_to
-from programs import BenchError, Sweeper, show_progress
+from programs import BenchError, Job, show_progress
 from results import Race, Turn
 
 TURN_SECONDS = 0.0005
@@ -116,7 +116,7 @@ class Track:
 
     def __init__(
         self,
-        jobs: Mapping[str, Sweeper],
+        jobs: Mapping[str, Job],
         cpus: Sequence[int],
         on_failure: Callable[[str, str], None],
     ) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from figures import size_text
 from machine import available_bytes, confined_to
 from peers import Peer
-from programs import BenchError, Build, Sweeper, note
+from programs import BenchError, Build, Job, note
 from racing import Track, pool_bytes
 from results import SYMCOLL, Gap, Race, Results, ours
 
@@ -60,23 +60,23 @@ class Run:
         self.results.races.append(Race(self.part, call, ranks, cores, unit))
         return self.results.races[-1]
 
-    def our_jobs(self, ranks: int) -> dict[str, Sweeper]:
+    def our_jobs(self, ranks: int) -> dict[str, Job]:
         jobs = {}
         for kind in self.buffers:
-            job = jobs[ours(kind)] = Sweeper(ranks, self.build.launch("contestant", ranks, kind))
+            job = jobs[ours(kind)] = Job(ranks, self.build.launch("contestant", ranks, kind))
             for index, other in enumerate(self.also, 1):
                 jobs[ours(f"{kind} #{index}")] = _vary(job, kind, other)
         return jobs
 
-    def all_jobs(self, ranks: int, cores: int) -> dict[str, Sweeper]:
+    def all_jobs(self, ranks: int, cores: int) -> dict[str, Job]:
         theirs = {
-            f"{peer.mpi.flavor.name}, {path}": peer.sweeper(ranks, path, crowded=ranks > cores)
+            f"{peer.mpi.flavor.name}, {path}": peer.job(ranks, path, crowded=ranks > cores)
             for peer in self.peers
             for path in peer.mpi.flavor.paths
         }
         return theirs | self.our_jobs(ranks)
 
-    def fitting(self, wanted: Sequence[int], jobs: Mapping[str, Sweeper]) -> list[int]:
+    def fitting(self, wanted: Sequence[int], jobs: Mapping[str, Job]) -> list[int]:
         """All jobs keep their buffers for as long as they live."""
         return self.fitting_ranks(wanted, sum(job.ranks for job in jobs.values()))
 
@@ -91,7 +91,7 @@ class Run:
             )
         return fitting
 
-    def track(self, jobs: Mapping[str, Sweeper], cpus: Sequence[int]) -> Track:
+    def track(self, jobs: Mapping[str, Job], cpus: Sequence[int]) -> Track:
         def on_failure(job: str, reason: str) -> None:
             self.leave_gap(f"{job}: {reason}", failed=job.startswith(SYMCOLL))
 
@@ -102,7 +102,7 @@ class Run:
             return self.build.probe(name, ranks, *arguments)
 
 
-def _vary(job: Sweeper, kind: str, other: str) -> Sweeper:
+def _vary(job: Job, kind: str, other: str) -> Job:
     """`other` is a build directory, or settings."""
     if Path(other).is_dir():
         return replace(job, command=Build(Path(other)).launch("contestant", job.ranks, kind))

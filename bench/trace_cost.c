@@ -3,6 +3,7 @@
  *
  *     bench_trace_cost DIRECTORY
  */
+#include "bench/measure.h"
 #include "probe.h"
 
 #include <stdio.h>
@@ -15,32 +16,28 @@ typedef void (*action)(symcoll_group *group);
 
 static void reduce(symcoll_group *group) {
     float value = 0;
-    check(symcoll_all_reduce(group, &value, &value, 1, SYMCOLL_F32, SYMCOLL_SUM, NULL));
+    must(symcoll_all_reduce(group, &value, &value, 1, SYMCOLL_F32, SYMCOLL_SUM, NULL));
 }
 
 static void reduce_and_wait(symcoll_group *group) {
     float value = 0;
     symcoll_work *work;
-    check(symcoll_all_reduce(group, &value, &value, 1, SYMCOLL_F32, SYMCOLL_SUM,
-                             SYMCOLL_OPTS(.work = &work)));
-    check(symcoll_wait(work));
+    must(symcoll_all_reduce(group, &value, &value, 1, SYMCOLL_F32, SYMCOLL_SUM,
+                            SYMCOLL_OPTS(.work = &work)));
+    must(symcoll_wait(work));
 }
 
 static double time_each_ns(action act, int count, const char *directory) {
     symcoll_group *group;
     setenv("SYMCOLL_TRACE", directory, 1);
-    check(symcoll_group_create(SYMCOLL_GROUP_OPTS(.size = 1), &group));
+    must(symcoll_group_create(SYMCOLL_GROUP_OPTS(.size = 1), &group));
     act(group);
     double start = seconds_now();
     for (int call = 0; call < count; call++)
         act(group);
     double each = (seconds_now() - start) * 1e9 / count;
-    check(symcoll_group_destroy(group));
+    must(symcoll_group_destroy(group));
     return each;
-}
-
-static int compare(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 static void report(const char *name, action act, int count, const char *directory) {
@@ -49,10 +46,8 @@ static void report(const char *name, action act, int count, const char *director
         off[round] = time_each_ns(act, count, "");
         on[round] = time_each_ns(act, count, directory);
     }
-    qsort(off, ROUNDS, sizeof *off, compare);
-    qsort(on, ROUNDS, sizeof *on, compare);
-    printf("%-24s %8d %8.0f %8.0f %8.0f\n", name, count, off[ROUNDS / 2], on[ROUNDS / 2],
-           on[ROUNDS / 2] - off[ROUNDS / 2]);
+    double plain = sort_for_median(off, ROUNDS), traced = sort_for_median(on, ROUNDS);
+    printf("%-24s %8d %8.0f %8.0f %8.0f\n", name, count, plain, traced, traced - plain);
 }
 
 int main(int argc, char **argv) {
@@ -66,8 +61,8 @@ int main(int argc, char **argv) {
 
     symcoll_group *group;
     double start = seconds_now();
-    check(symcoll_dry_create(SYMCOLL_DRY_OPTS(.size = DRY_RANKS), &group));
+    must(symcoll_dry_create(SYMCOLL_DRY_OPTS(.size = DRY_RANKS), &group));
     printf("entering a dry run of %d ranks: %.1f ms\n", DRY_RANKS, (seconds_now() - start) * 1e3);
-    check(symcoll_group_destroy(group));
+    must(symcoll_group_destroy(group));
     return EXIT_SUCCESS;
 }

@@ -25,7 +25,7 @@ static void blocking_without_work(workload *work) {
 static void waited_for_at_once(workload *work) {
     symcoll_work *handle;
     all_reduce_on(course.world.group, work, SYMCOLL_OPTS(.work = &handle));
-    check(symcoll_wait(handle));
+    must(symcoll_wait(handle));
 }
 
 static void handles(void) {
@@ -34,9 +34,9 @@ static void handles(void) {
         {"blocking, group without work", blocking_without_work},
         {"waited for at once", waited_for_at_once},
     };
-    check(symcoll_group_split(course.world.group, 0, 0, NULL, &group_without_work));
+    must(symcoll_group_split(course.world.group, 0, 0, NULL, &group_without_work));
     run(variants, COUNT_OF(variants));
-    check(symcoll_group_destroy(group_without_work));
+    must(symcoll_group_destroy(group_without_work));
 }
 
 /* ---- What coalescing saves ----------------------------------------------------------------- */
@@ -46,12 +46,12 @@ static symcoll_item items[ITEMS];
 
 static void a_call_for_each(workload *work) {
     for (const symcoll_item *item = items; item < items + ITEMS; item++)
-        check(symcoll_all_reduce(course.world.group, item->in, item->out, item->count, item->type,
-                                 work->call.op, NULL));
+        must(symcoll_all_reduce(course.world.group, item->in, item->out, item->count, item->type,
+                                work->call.op, NULL));
 }
 
 static void one_call_for_all(workload *work) {
-    check(symcoll_all_reduce_coalesced(course.world.group, items, ITEMS, work->call.op, NULL));
+    must(symcoll_all_reduce_coalesced(course.world.group, items, ITEMS, work->call.op, NULL));
 }
 
 static void coalesced(void) {
@@ -81,20 +81,20 @@ static void plain(workload *work) {
 }
 
 static void into_new_tensor(workload *work) {
-    check(symcoll_tensor_release(result));
-    check(symcoll_tensor_all_reduce(course.world.group, input, work->call.op, NULL, &result));
-    check(symcoll_tensor_wait(result));
+    must(symcoll_tensor_release(result));
+    must(symcoll_tensor_all_reduce(course.world.group, input, work->call.op, NULL, &result));
+    must(symcoll_tensor_wait(result));
     work->out = symcoll_tensor_describe(result)->data;
 }
 
 static void functional(void) {
     static const bench_variant variants[] = {{"plain", plain}, {"functional", into_new_tensor}};
     const workload *work = &course.work;
-    check(symcoll_tensor_wrap(work->in, SYMCOLL_HOST, work->call.type,
-                              SYMCOLL_SHAPE(work->call.count), NULL, &input));
+    must(symcoll_tensor_wrap(work->in, SYMCOLL_HOST, work->call.type,
+                             SYMCOLL_SHAPE(work->call.count), NULL, &input));
     run(variants, COUNT_OF(variants));
-    check(symcoll_tensor_release(result));
-    check(symcoll_tensor_release(input));
+    must(symcoll_tensor_release(result));
+    must(symcoll_tensor_release(input));
 }
 
 int main(int argc, char **argv) {

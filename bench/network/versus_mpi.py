@@ -24,7 +24,7 @@ from contestants import Contestant  # noqa: E402
 from machine import confine_to_two_cores  # noqa: E402
 from options import parse_sizes  # noqa: E402
 from peers import OPEN_MPI, SOURCE, Mpi, choose_mpi, compile_sweep  # noqa: E402
-from programs import BenchError, Build, Sweeper  # noqa: E402
+from programs import BenchError, Build, Job  # noqa: E402
 
 TARGET = 1.1
 TURN_SECONDS = 0.002
@@ -35,7 +35,7 @@ MPI_PATHS = {
 }
 
 
-def symcoll_sweeper(build: Build, cpus: list[int], store: str) -> Sweeper:
+def symcoll_job(build: Build, cpus: list[int], store: str) -> Job:
     program = shlex.quote(str(build.path / "bin/bench_contestant"))
     ranks = [
         f'SYMCOLL_RANK={rank} ip netns exec host{rank} taskset -c {cpu} {program} ordinary "$@"'
@@ -43,14 +43,14 @@ def symcoll_sweeper(build: Build, cpus: list[int], store: str) -> Sweeper:
     ]
     command = ["sh", "-c", f"{ranks[1]} & {ranks[0]} && wait $!", "sh"]
     settings = {"SYMCOLL_SIZE": "2", "SYMCOLL_STORE_PATH": store, "UCX_NET_DEVICES": "eth0"}
-    return Sweeper(2, command, settings)
+    return Job(2, command, settings)
 
 
-def mpi_sweeper(mpi: Mpi, program: Path, path: str) -> Sweeper:
+def mpi_job(mpi: Mpi, program: Path, path: str) -> Job:
     agent = str(SOURCE / "tests/network/on_host.sh")
     agents = dict.fromkeys(("PRTE_MCA_plm_ssh_agent", "OMPI_MCA_plm_rsh_agent"), agent)
     launch = [str(mpi.launcher), "--host", "10.0.0.1,10.0.0.2", "--bind-to", "none", "-n", "2"]
-    return Sweeper(
+    return Job(
         2,
         ["ip", "netns", "exec", "host0", *launch, program],
         {**OPEN_MPI.environment, **agents, **MPI_PATHS[path]},
@@ -112,11 +112,11 @@ def compare(arguments: argparse.Namespace) -> None:
     cpus = confine_to_two_cores()
     print(f"Open MPI {mpi.version}; CPUs {cpus}; medians of {arguments.rounds} interleaved turns")
     with tempfile.TemporaryDirectory() as store, ExitStack() as stack:
-        sweepers = {"symcoll": symcoll_sweeper(build, cpus, store)}
-        sweepers |= {f"Open MPI {path}": mpi_sweeper(mpi, program, path) for path in MPI_PATHS}
+        jobs = {"symcoll": symcoll_job(build, cpus, store)}
+        jobs |= {f"Open MPI {path}": mpi_job(mpi, program, path) for path in MPI_PATHS}
         contestants = {}
-        for name, sweeper in sweepers.items():
-            contestants[name] = Contestant(sweeper, cpus, max(arguments.sizes))
+        for name, job in jobs.items():
+            contestants[name] = Contestant(job, cpus, max(arguments.sizes))
             stack.callback(contestants[name].close)
             contestants[name].await_ranks()
         os.sched_setaffinity(0, cpus[:1])  # see Contestant.take_turn
