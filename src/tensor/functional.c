@@ -24,6 +24,12 @@ static symcoll_status check_on_device(const char *name, const char *argument,
     return SYMCOLL_OK;
 }
 
+static symcoll_status refuse_device(const char *name) {
+    return sc_error(SYMCOLL_ERR_UNSUPPORTED,
+                    "%s: a tensor on the host takes no `stream`, and cannot lie in device memory",
+                    name);
+}
+
 static symcoll_status check_tensor(const symcoll_group *group, const char *name,
                                    const char *argument, const symcoll_tensor *tensor) {
     if (!tensor)
@@ -33,14 +39,10 @@ static symcoll_status check_tensor(const symcoll_group *group, const char *name,
     if (group->dry)
         return SYMCOLL_OK;
     SC_TRY(sc_require_data(name, argument, tensor->info.data));
-    return tensor->info.device == SYMCOLL_HOST ? SYMCOLL_OK
-                                               : check_on_device(name, argument, tensor);
-}
-
-static symcoll_status refuse_device(const char *name) {
-    return sc_error(SYMCOLL_ERR_UNSUPPORTED,
-                    "%s: a tensor on the host takes no `stream`, and cannot lie in device memory",
-                    name);
+    if (tensor->info.device != SYMCOLL_HOST)
+        return check_on_device(name, argument, tensor);
+    return sc_device_holding(tensor->info.data, 0) == SYMCOLL_HOST ? SYMCOLL_OK
+                                                                   : refuse_device(name);
 }
 
 /* The call runs where its first tensor lies. */

@@ -8,36 +8,40 @@
 
 #include <string.h>
 
-static symcoll_status copy(const sc_access *access, const char *argument, const void *local,
-                           void *to, const void *from, size_t bytes) {
+/* The caller's own memory. A device window's calls check further themselves. */
+static symcoll_status check_local(const sc_access *access, const char *argument,
+                                  const void *local) {
     if (!local)
         return sc_null_argument(access->function, argument);
-    if (access->wait.group->dry) {
-        sc_dry_copy(access, to, from, bytes);
+    if (access->wait.group->dry)
         return SYMCOLL_OK;
-    }
     SC_TRY(sc_require_data(access->function, argument, local));
-    if (access->window->device_side)
-        return sc_device_copy(access, argument, local, to, from, bytes);
-    memmove(to, from, bytes);
+    if (!access->window->device_side && sc_device_holding(local, 0) != SYMCOLL_HOST)
+        return sc_error(SYMCOLL_ERR_ARGUMENT,
+                        "%s: `%s` is device memory, but the window is on the host",
+                        access->function, argument);
     return SYMCOLL_OK;
 }
 
-static symcoll_status check_local(const sc_access *access, const char *argument,
-                                  const void *local) {
-    return local ? sc_require_data(access->function, argument, local)
-                 : sc_null_argument(access->function, argument);
+static symcoll_status copy(const sc_access *access, const char *argument, const void *local,
+                           void *to, const void *from, size_t bytes) {
+    if (access->window->device_side)
+        return sc_device_copy(access, argument, local, to, from, bytes);
+    if (access->wait.group->dry)
+        sc_dry_copy(access, to, from, bytes);
+    else
+        memmove(to, from, bytes);
+    return SYMCOLL_OK;
 }
 
 static symcoll_status put(sc_access *access, size_t offset, const void *source, size_t bytes) {
     void *remote;
     SC_TRY(sc_access_range(access, offset, bytes, &remote));
     bool with_signal = access->channel >= 0;
-    if (sc_access_is_remote(access)) {
-        if (bytes > 0)
-            SC_TRY(check_local(access, "source", source));
+    if (bytes > 0)
+        SC_TRY(check_local(access, "source", source));
+    if (sc_access_is_remote(access))
         return sc_remote_put(access, offset, source, bytes, with_signal);
-    }
     if (bytes > 0)
         SC_TRY(copy(access, "source", source, remote, source, bytes));
     return with_signal ? sc_access_signal(access) : SYMCOLL_OK;
@@ -66,10 +70,9 @@ static symcoll_status get(sc_access *access, size_t offset, void *destination, s
     SC_TRY(sc_access_range(access, offset, bytes, &remote));
     if (bytes == 0)
         return SYMCOLL_OK;
-    if (sc_access_is_remote(access)) {
-        SC_TRY(check_local(access, "destination", destination));
+    SC_TRY(check_local(access, "destination", destination));
+    if (sc_access_is_remote(access))
         return sc_remote_get(access, offset, destination, bytes);
-    }
     SC_TRY(copy(access, "destination", destination, destination, remote, bytes));
     /* The peer may have given up on this rank and reused its buffer: see failure.c. */
     atomic_thread_fence(memory_order_acquire);
@@ -101,6 +104,8 @@ symcoll_status symcoll_atomic_add(symcoll_window *window, int peer, size_t offse
     _Atomic int64_t *counter;
     SC_TRY(sc_access_begin(&access, "atomic_add", window, peer, opts));
     SC_TRY(find_counter(&access, offset, &counter));
+    if (previous)
+        SC_TRY(check_local(&access, "previous", previous));
     sc_access_record(&access, SC_TRACE_ATOMIC_ADD, offset, sizeof value);
     if (window->device_side)
         return sc_access_end(&access, sc_device_add(&access, offset, value, previous));
@@ -182,6 +187,8 @@ symcoll_status symcoll_wait_until(symcoll_window *window, size_t offset,
     if (comparison < SYMCOLL_EQ || comparison > SYMCOLL_GE)
         return sc_error(SYMCOLL_ERR_ARGUMENT,
                         "wait_until: `comparison` is %d, which is no comparison", comparison);
+    if (seen)
+        SC_TRY(check_local(&state.access, "seen", seen));
     sc_access_record(&state.access, SC_TRACE_WAIT_UNTIL, offset, 0);
     if (window->device_side)
         return sc_access_end(&state.access,
