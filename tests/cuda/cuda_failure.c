@@ -14,9 +14,14 @@ static int victim_of(const test_rank *self) {
 
 /* The worker and another rank have different parts to play, so each case is run on both. */
 static void run_on_each_victim(test_body body, bool killed, int64_t reaction_ms) {
-    for (int victim = 0; victim < 2; victim++)
-        RUN_IN_EACH_REGIME(body, .size = 3, .argument = &victim,
-                           .killed = killed ? 1U << victim : 0, .reaction_ms = reaction_ms);
+    int victim;
+    test_job job = {.size = 3, .argument = &victim, .reaction_ms = reaction_ms};
+    for (victim = 0; victim < 2; victim++) {
+        job.killed = killed ? 1U << victim : 0;
+        run_in_each_regime(body, &job);
+    }
+    victim = 1;
+    run_rotating(body, &job);
 }
 
 /* All ranks issue many calls, which the victim's stream does not reach before `flag`. */

@@ -131,6 +131,7 @@ static void replay_among_eager_calls(test_rank *self) {
 
 static void many_replays(void) {
     RUN_IN_EACH_REGIME(replay_among_eager_calls, .size = 3);
+    RUN_ROTATING(replay_among_eager_calls, .size = 3);
 }
 
 static void check_failed(tripler *state, symcoll_status status, const char *phrase) {
@@ -139,7 +140,8 @@ static void check_failed(tripler *state, symcoll_status status, const char *phra
     check_triples(state, 0);
 }
 
-/* Tags that are 13 calls apart look alike to a stream. */
+/* Tags that are 13 calls apart look alike to a stream. Rotating, the graphs differ in worker too.
+ */
 static void replay_another_graph(test_rank *self) {
     tripler state = start_tripler(self);
     void *graphs[] = {capture_triples(&state, *(const int *)self->argument, 0),
@@ -162,8 +164,10 @@ static void capture_alone(test_rank *self) {
 
 static void disagreement(void) {
     static const int calls[] = {1, 13};
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
         RUN_IN_EACH_REGIME(replay_another_graph, .size = 3, .argument = &calls[i]);
+        RUN_ROTATING(replay_another_graph, .size = 3, .argument = &calls[i]);
+    }
     RUN_RANKS(capture_alone, .size = 2);
 }
 

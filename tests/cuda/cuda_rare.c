@@ -30,7 +30,7 @@ static void *issue_to_slow_worker(test_rank *self, device_run *run) {
 static void abort_under_a_kernel(test_rank *self) {
     device_run run;
     void *stream = issue_to_slow_worker(self, &run);
-    if (self->rank == 1) {
+    if (self->rank == self->size - 1) {
         CHECK_OK(symcoll_group_abort(self->group));
         sleep_ms(5 * SETTLE_MS);
         CHECK_EQ(times_raised(self, DRAINED), 0);
@@ -43,20 +43,21 @@ static void abort_under_a_kernel(test_rank *self) {
 
 static void writer_holds_streams(void) {
     RUN_RANKS(abort_under_a_kernel, .size = 2);
+    RUN_ROTATING(abort_under_a_kernel, .size = 3);
 }
 
 static void die_in_a_kernel(test_rank *self) {
     device_run run;
     void *stream = issue_to_slow_worker(self, &run);
-    if (self->rank == 0)
+    if (self->rank == 1)
         kill_self();
     stream_destroy(stream);
-    CHECK_FAILS(symcoll_group_status(self->group), SYMCOLL_ERR_PEER_LOST, "rank 0 died");
+    CHECK_FAILS(symcoll_group_status(self->group), SYMCOLL_ERR_PEER_LOST, "rank 1 died");
     device_trial_release(&run);
 }
 
 static void dead_writer(void) {
-    RUN_RANKS(die_in_a_kernel, .size = 2, .killed = 1);
+    RUN_ROTATING(die_in_a_kernel, .size = 3, .killed = 1 << 1);
 }
 
 static void hang_in_a_kernel(test_rank *self) {
@@ -75,6 +76,66 @@ static void hang_in_a_kernel(test_rank *self) {
 
 static void stuck_writer(void) {
     RUN_RANKS(hang_in_a_kernel, .size = 2);
+}
+
+/* Of four ranks that rotate, 2 works and serves 3, which is slow to serve 0, which serves 1. */
+enum { QUEUES_WORKER = 2, QUEUES_HEAD = 3 };
+
+static void *start_with_slow_head(test_rank *self, device_run *run) {
+    void *stream = start_on_device(self);
+    if (self->rank == QUEUES_HEAD)
+        simulate_slow_copies(pause_until_resumed, self);
+    device_trial_prepare(run, self->group, &(trial){BROADCAST, 100, .root = QUEUES_WORKER});
+    return stream;
+}
+
+static void die_beside_a_queue(test_rank *self) {
+    int victim = *(const int *)self->argument;
+    device_run run;
+    void *stream = start_with_slow_head(self, &run);
+    CHECK_OK(device_trial_issue(&run, stream));
+    await_flag(self, WRITING, 1);
+    if (self->rank == QUEUES_WORKER)
+        stream_finish(stream);
+    meet(self);
+    if (self->rank == victim)
+        kill_self();
+    if (self->rank == QUEUES_HEAD) {
+        sleep_ms(3 * SETTLE_MS);
+        raise_flag(self, RESUME);
+    }
+    stream_destroy(stream);
+    if (victim == QUEUES_WORKER) {
+        device_trial_verify(&run);
+        return;
+    }
+    if (self->rank != QUEUES_WORKER)
+        CHECK_FAILS(symcoll_group_status(self->group), SYMCOLL_ERR_PEER_LOST, "rank 3 died");
+    device_trial_release(&run);
+}
+
+/* The last in the queue has the short time-out, and must look past its predecessor. */
+static void time_out_in_a_queue(test_rank *self) {
+    device_run run;
+    void *stream = start_with_slow_head(self, &run);
+    run.run.opts.timeout_ms = self->rank == 1 ? stretched(self, 100) : 0;
+    meet(self);
+    EXPECT_IN_TIME(self, device_trial_issue(&run, stream));
+    if (self->rank == 1) {
+        stream_finish(stream);
+        CHECK_STATUS(symcoll_group_status(self->group), SYMCOLL_ERR_TIMEOUT);
+        EXPECT_MESSAGE(self, "waiting for rank 3 (its stream has reached the call");
+        raise_flag(self, RESUME);
+    }
+    stream_destroy(stream);
+    meet(self);
+    device_trial_release(&run);
+}
+
+static void slow_queue(void) {
+    for (int victim = QUEUES_WORKER; victim <= QUEUES_HEAD; victim++)
+        RUN_ROTATING(die_beside_a_queue, .size = 4, .argument = &victim, .killed = 1U << victim);
+    RUN_ROTATING(time_out_in_a_queue, .size = 4);
 }
 
 /* Rank 0 blocks inside the driver, on a queue that only the time-out can empty. */
@@ -197,21 +258,61 @@ static void several_devices(void) {
     RUN_RANKS(mix_devices, .size = 2);
 }
 
+/* The kernels that this rank runs for all, in as many calls as there are ranks. */
+static int turns_at(test_rank *self, void *stream, const trial *plan) {
+    int before = simulated_kernels_run(SC_SERVES);
+    for (int call = 0; call < self->size; call++)
+        run_device_trial(self->group, stream, plan);
+    return simulated_kernels_run(SC_SERVES) - before;
+}
+
+static int turns_at_packs(test_rank *self, void *stream) {
+    int64_t *numbers = device_numbers(1, 2);
+    symcoll_item items[] = {{numbers, numbers, 1, SYMCOLL_I64},
+                            {numbers + 1, numbers + 1, 1, SYMCOLL_I64}};
+    int before = simulated_kernels_run(SC_SERVES);
+    for (int call = 0; call < self->size; call++)
+        CHECK_OK(symcoll_all_reduce_coalesced(self->group, items, COUNT_OF(items), SYMCOLL_MAX,
+                                              SYMCOLL_OPTS(.stream = stream)));
+    stream_finish(stream);
+    CHECK_OK(symcoll_free(numbers));
+    return simulated_kernels_run(SC_SERVES) - before;
+}
+
 /* No kernel may wait for a peer that needs its GPU, and a low-contention call has no such kernel
- * anywhere. `argument` is the number of processes on each GPU. */
+ * anywhere. The worker changes only where all ranks need the one GPU anyway. `argument` is the
+ * number of processes on each GPU. */
 static void count_kernels(test_rank *self) {
-    int sharers = *(const int *)self->argument;
+    int sharers = *(const int *)self->argument, all_share = sharers == self->size;
+    int as_rank_0 = sharers > 1 && self->rank == 0 ? self->size : 0;
     run_some_calls(self);
-    int meeting = simulated_kernels_run(SC_MEETS), serving = simulated_kernels_run(SC_SERVES);
-    CHECK_EQ(meeting > 0, sharers == 1);
-    CHECK_EQ(serving > 0, sharers > 1 && self->rank == 0);
     void *stream = stream_create();
-    for (trial_memory memory = ORDINARY; memory <= SYMMETRIC; memory++)
-        RUN_DEVICE_TRIAL(self->group, stream, .call = ALL_TO_ALL, .count = 100, .memory = memory,
-                         .low_contention = true);
-    stream_destroy(stream);
+    CHECK_EQ(turns_at(self, stream, &(trial){ALL_REDUCE, 9, .memory = SYMMETRIC}), as_rank_0);
+    CHECK_EQ(turns_at(self, stream, &(trial){ALL_REDUCE, 9}), all_share ? 1 : as_rank_0);
+    int meeting = simulated_kernels_run(SC_MEETS);
+    CHECK_EQ(meeting > 0, sharers == 1);
+    trial low = {ALL_TO_ALL, 100, .low_contention = true};
+    CHECK_EQ(turns_at(self, stream, &low), all_share);
+    low.memory = SYMMETRIC;
+    CHECK_EQ(turns_at(self, stream, &low), all_share ? as_rank_0 : 0);
     CHECK_EQ(simulated_kernels_run(SC_MEETS), meeting);
-    CHECK_EQ(simulated_kernels_run(SC_SERVES) > serving, sharers == self->size && self->rank == 0);
+    CHECK_EQ(turns_at_packs(self, stream), all_share ? 1 : as_rank_0);
+    stream_destroy(stream);
+}
+
+/* Each buffer is as large as the largest staging area. */
+static void fill_the_staging_area(test_rank *self) {
+    static const collective calls[] = {ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL, GATHER, SCATTER};
+    void *stream = start_on_device(self);
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        CHECK_EQ(turns_at(self, stream,
+                          &(trial){calls[i], device_staging_bytes() / 2, .type = SYMCOLL_U8}),
+                 1);
+    stream_destroy(stream);
+}
+
+static void one_round(void) {
+    RUN_RANKS(fill_the_staging_area, .size = 2);
 }
 
 static void placements(void) {
@@ -288,12 +389,14 @@ int main(int argc, char **argv) {
         TEST_CASE(writer_holds_streams, AS_PROCESSES),
         TEST_CASE(dead_writer, AS_PROCESSES),
         TEST_CASE(stuck_writer, AS_PROCESSES),
+        TEST_CASE(slow_queue, AS_PROCESSES),
         TEST_CASE(full_queue, AS_PROCESSES),
         TEST_CASE(late_work_is_seldom_polled, AS_PROCESSES),
         TEST_CASE(driver_fault, AS_PROCESSES),
         TEST_CASE(workspace_outlasts_its_call, AS_PROCESSES),
         TEST_CASE(several_devices, AS_PROCESSES),
         TEST_CASE(placements, AS_PROCESSES),
+        TEST_CASE(one_round, AS_PROCESSES),
         TEST_CASE(bad_setting, AS_PROCESSES),
         TEST_CASE(out_of_memory, AS_PROCESSES),
         TEST_CASE(cache_makes_room, AS_THREADS),

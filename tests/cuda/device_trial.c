@@ -133,6 +133,14 @@ void run_in_each_regime(test_body body, const test_job *job) {
     device_spread_ranks(0);
 }
 
+void run_rotating(test_body body, const test_job *job) {
+    if (test_ranks_are_threads())
+        return;
+    CHECK_EQ(setenv("SYMCOLL_CUDA_ALGORITHM", "rotating", 1), 0);
+    run_ranks(body, job);
+    CHECK_EQ(unsetenv("SYMCOLL_CUDA_ALGORITHM"), 0);
+}
+
 bool ranks_run_together(void) {
     return has_own_gpu || test_ranks_are_threads();
 }

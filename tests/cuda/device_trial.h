@@ -38,7 +38,11 @@ void run_some_calls(test_rank *self);
  */
 void run_in_each_regime(test_body body, const test_job *job);
 #define RUN_IN_EACH_REGIME(body, ...) run_in_each_regime(body, &(const test_job){__VA_ARGS__})
-/* In such a job: whether the ranks' kernels wait for each other. */
+/* For processes: runs the job with a worker that changes, whatever the memory. With N ranks, the
+ * first call after start_on_device has rank N - 2. */
+void run_rotating(test_body body, const test_job *job);
+#define RUN_ROTATING(body, ...) run_rotating(body, &(const test_job){__VA_ARGS__})
+/* In a job: whether the ranks' kernels wait for each other. */
 bool ranks_run_together(void);
 
 /* Holds the stream up until the flag is raised. */

@@ -23,26 +23,16 @@ static char *output_from(const sc_round *round, int sender) {
     return (char *)round->call->out + sc_call_received(round->call, sender).offset + round->at;
 }
 
-static char *own_part(const sc_round *round) {
-    return sc_chunk_address(round, round->call->rank, SC_INPUT, round->call->rank);
-}
-
 static symcoll_status reduce_slots(const sc_round *round, size_t bytes) {
     const sc_call *call = round->call;
     sc_job job;
     sc_job_begin(round, SC_UNGATED, true, &job);
     char **pointers = sc_job_add_task(&job, bytes, call->size, 1);
     for (int rank = 0; rank < call->size; rank++)
-        pointers[rank] = rank == call->rank ? own_part(round) : slot_of(round, call->rank, rank);
+        pointers[rank] = rank == call->rank ? sc_chunk_address(round, rank, SC_INPUT, rank)
+                                            : slot_of(round, call->rank, rank);
     pointers[call->size] = output_from(round, 0);
     return sc_add_job(round->cuda, &job);
-}
-
-static symcoll_status keep_own_part(const sc_round *round, size_t bytes) {
-    const sc_call *call = round->call;
-    if (bytes == 0 || call->in_place || sc_kinds[call->kind].reduces)
-        return SYMCOLL_OK;
-    return sc_add_copy(round->cuda, output_from(round, call->rank), own_part(round), bytes);
 }
 
 symcoll_status sc_pull(const sc_round *round) {
@@ -56,7 +46,7 @@ symcoll_status sc_pull(const sc_round *round) {
                            reduces ? slot_of(round, call->rank, peer) : output_from(round, peer),
                            sc_chunk_address(round, peer, SC_INPUT, call->rank), bytes));
     }
-    SC_TRY(keep_own_part(round, bytes));
+    SC_TRY(sc_copy_own_part(round));
     SC_TRY(sc_add_stream_meeting(round, NULL));
     return reduces && bytes > 0 ? reduce_slots(round, bytes) : SYMCOLL_OK;
 }
@@ -72,7 +62,7 @@ symcoll_status sc_push(const sc_round *round) {
         SC_TRY(sc_add_copy(round->cuda, slot_of(round, peer, call->rank),
                            sc_chunk_address(round, call->rank, SC_INPUT, peer), bytes));
     }
-    SC_TRY(keep_own_part(round, bytes));
+    SC_TRY(sc_copy_own_part(round));
     SC_TRY(sc_add_stream_meeting(round, NULL));
     if (sc_kinds[call->kind].reduces)
         return reduce_slots(round, bytes);

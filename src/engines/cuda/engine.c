@@ -100,6 +100,7 @@ static symcoll_status check_intent(const sc_cuda *cuda, int rank) {
 static symcoll_status choose(sc_cuda *cuda, const sc_call *call) {
     symcoll_group *group = cuda->group;
     sc_posting_of(cuda, group->rank)->intent = cuda->intent;
+    cuda->intent.packs = false;
     sc_exchange_post(group, 0);
     SC_TRY(sc_exchange_collect(group));
     if (!cuda->placed)
@@ -109,11 +110,15 @@ static symcoll_status choose(sc_cuda *cuda, const sc_call *call) {
                            .bytes = call->part_bytes,
                            .together = run_together(cuda),
                            .share_one_gpu = cuda->take_turns && !cuda->several_gpus,
+                           .has_threads = cuda->has_threads,
+                           .all_need_gpu = true,
                            .low_contention = sc_call_low_contention(call),
                            .symmetric_inputs = true};
     for (int rank = 0; rank < call->size; rank++) {
         const sc_intent *intent = intent_of(cuda, rank);
         SC_TRY(check_intent(cuda, rank));
+        facts.all_need_gpu &=
+            intent->packs || !intent->symmetric[SC_INPUT] || !intent->symmetric[SC_OUTPUT];
         facts.has_workspace |= intent->has_workspace;
         facts.symmetric_inputs &= intent->symmetric[SC_INPUT];
         facts.overwrites_input |= intent->symmetric[SC_INPUT] && intent->in_place;
@@ -122,6 +127,8 @@ static symcoll_status choose(sc_cuda *cuda, const sc_call *call) {
     }
     cuda->widest_bytes = facts.bytes;
     cuda->algorithm = sc_cuda_select(&facts, cuda->intent.forced);
+    cuda->worker =
+        cuda->algorithm == SC_ROTATING ? (cuda->worker + call->size - 1) % call->size : 0;
     return SYMCOLL_OK;
 }
 
@@ -143,6 +150,7 @@ static symcoll_status share_buffers(sc_cuda *cuda, const sc_call *call) {
 static symcoll_status add_rounds(sc_cuda *cuda, const sc_call *call) {
     static symcoll_status (*const algorithms[SC_CUDA_ALGORITHM_END])(const sc_round *) = {
         [SC_ONE_FOR_ALL] = sc_one_for_all,
+        [SC_ROTATING] = sc_rotating,
         [SC_FLAG_WITH_DATA] = sc_flag_with_data,
         [SC_CUDA_ONE_SHOT] = sc_one_shot,
         [SC_CUDA_TWO_SHOT] = sc_two_shot,

@@ -23,13 +23,14 @@ char *sc_chunk_address(const sc_round *round, int rank, sc_side side, int peer) 
     char *base = round->cuda->addresses[rank][side];
     if (buffer->route != SC_BY_STAGING)
         return base + part_of(round, rank, side, peer).offset + round->at;
-    return sc_part_count(round->call, side) > 1 ? base + (size_t)peer * buffer->slot_bytes : base;
+    if (sc_part_count(round->call, side) == 1)
+        return base;
+    int slot = peer > rank && sc_keeps_own_part(round->cuda, round->call, rank) ? peer - 1 : peer;
+    return base + (size_t)slot * buffer->slot_bytes;
 }
 
-/* Whether what a rank sends to itself is where it belongs already. */
-static bool stays_put(const sc_round *round, int sender, int receiver) {
-    return sender == receiver && !sc_kinds[round->call->kind].reduces &&
-           sc_posting_of(round->cuda, sender)->intent.in_place;
+static bool stays_home(const sc_round *round, int sender, int receiver) {
+    return sender == receiver && sc_keeps_own_part(round->cuda, round->call, sender);
 }
 
 /* ---- Staging ------------------------------------------------------------------------------- */
@@ -39,15 +40,28 @@ static int staged_parts(const sc_round *round, sc_side side) {
     return staged ? sc_part_count(round->call, side) : 0;
 }
 
+static symcoll_status copy_sent(const sc_round *round, int receiver, char *to) {
+    sc_part part = sc_call_sent(round->call, receiver);
+    return sc_add_copy(round->cuda, to, (const char *)round->call->in + part.offset + round->at,
+                       sc_chunk_of(round, part.bytes));
+}
+
+symcoll_status sc_copy_own_part(const sc_round *round) {
+    const sc_call *call = round->call;
+    if (call->in_place || sc_kinds[call->kind].reduces || call->in_bytes == 0 ||
+        call->out_bytes == 0)
+        return SYMCOLL_OK;
+    return copy_sent(round, call->rank,
+                     (char *)call->out + sc_call_received(call, call->rank).offset + round->at);
+}
+
 symcoll_status sc_stage_input(const sc_round *round) {
     const sc_call *call = round->call;
-    for (int receiver = 0; receiver < staged_parts(round, SC_INPUT); receiver++) {
-        sc_part part = sc_call_sent(call, receiver);
-        SC_TRY(sc_add_copy(round->cuda, sc_chunk_address(round, call->rank, SC_INPUT, receiver),
-                           (const char *)call->in + part.offset + round->at,
-                           sc_chunk_of(round, part.bytes)));
-    }
-    return SYMCOLL_OK;
+    for (int receiver = 0; receiver < staged_parts(round, SC_INPUT); receiver++)
+        if (!sc_kinds[call->kind].scatters || !stays_home(round, call->rank, receiver))
+            SC_TRY(copy_sent(round, receiver,
+                             sc_chunk_address(round, call->rank, SC_INPUT, receiver)));
+    return stays_home(round, call->rank, call->rank) ? sc_copy_own_part(round) : SYMCOLL_OK;
 }
 
 symcoll_status sc_unstage_output(const sc_round *round) {
@@ -55,7 +69,7 @@ symcoll_status sc_unstage_output(const sc_round *round) {
     for (int index = 0; index < staged_parts(round, SC_OUTPUT); index++) {
         int sender = sc_kinds[call->kind].gathers ? index : call->root;
         sc_part part = sc_call_received(call, sender);
-        if (!stays_put(round, sender, call->rank))
+        if (!stays_home(round, sender, call->rank))
             SC_TRY(sc_add_copy(round->cuda, (char *)call->out + part.offset + round->at,
                                sc_chunk_address(round, call->rank, SC_OUTPUT, sender),
                                sc_chunk_of(round, part.bytes)));
@@ -73,7 +87,7 @@ static void describe_gate(const sc_cuda *cuda, sc_gate *gate) {
     gate->scratch = cuda->scratch->base;
     gate->failure = sc_on_device(cuda, &group->segment.board->failure);
     gate->complaints = sc_on_device(cuda, sc_own_port(cuda)->complaints);
-    gate->stamps = sc_on_device(cuda, &sc_device_port_of(group, 0)->arrived);
+    gate->stamps = sc_on_device(cuda, sc_stamp_of(group, 0));
     gate->stamp_stride = sizeof(sc_member);
     for (int rank = 0; gate->kind == SC_MEETS && rank < group->size; rank++)
         gate->mailboxes[rank] = cuda->addresses[rank][SC_MAILBOX];
@@ -129,7 +143,7 @@ static symcoll_status add_task(const sc_round *round, sc_job *job, rank_range se
     size_t bytes = chunk_between(round, senders.first, receivers.first);
     int targets[SC_CUDA_MAX_RANKS], target_count = 0;
     for (int rank = receivers.first; rank < receivers.first + receivers.count; rank++)
-        if (sc_call_receives(round->call, rank) && !stays_put(round, senders.first, rank))
+        if (sc_call_receives(round->call, rank) && !stays_home(round, senders.first, rank))
             targets[target_count++] = rank;
     if (bytes == 0 || target_count == 0)
         return SYMCOLL_OK;

@@ -2,8 +2,8 @@
  * mapping keeps memory alive, so its owner decides for how long. Ranks that are threads map each
  * other's memory too: a late kernel then cannot reach memory that has gone.
  *
- * Each rank lists on the board the extents that it has *lent*, a fixed number at most: to the
- * worker, or to all. Borrowers keep their mappings of a listed extent, so a call on those needs no
+ * Each rank lists on the board the extents that it has *lent*, a fixed number at most: to
+ * rank 0, or to all. Borrowers keep their mappings of a listed extent, so a call on those needs no
  * more than its address. To use another, the owner lists it in place of the one that it used
  * longest ago, offers it, and stays in the call until they have mapped it. An owner is at most one
  * call ahead of them, so it never unlists what they have yet to look up.
@@ -203,7 +203,7 @@ static bool has_offered(const sc_cuda *cuda, int rank) {
 
 symcoll_status sc_loans_take_up(sc_cuda *cuda) {
     symcoll_group *group = cuda->group;
-    bool borrows = group->rank == SC_WORKER || cuda->algorithm != SC_ONE_FOR_ALL;
+    bool borrows = group->rank == cuda->worker || cuda->algorithm != SC_ONE_FOR_ALL;
     bool any_offered = false;
     for (int rank = 0; rank < group->size; rank++) {
         any_offered |= has_offered(cuda, rank);

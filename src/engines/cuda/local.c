@@ -68,6 +68,7 @@ symcoll_status sc_cuda_copy_pieces(symcoll_group *group, const sc_cuda_piece *pi
                                    size_t count) {
     sc_cuda *cuda = engine_of(group);
     SC_TRY(sc_cuda_start(cuda));
+    cuda->intent.packs = true;
     SC_TRY(sc_order_begin(cuda, NULL));
     return sc_order_end(cuda, add_pieces(cuda, pieces, count));
 }
@@ -75,5 +76,6 @@ symcoll_status sc_cuda_copy_pieces(symcoll_group *group, const sc_cuda_piece *pi
 symcoll_status sc_cuda_repack(symcoll_group *group, const sc_repacking *repacking) {
     sc_cuda *cuda = engine_of(group);
     SC_TRY(sc_cuda_start(cuda));
+    cuda->intent.packs = true;
     return sc_verb(sc_gpu->repack(&cuda->stream, repacking));
 }

@@ -44,9 +44,9 @@ static symcoll_status add_between_meetings(const sc_round *round, sc_job *job) {
 }
 
 /* Parcels that are to be reduced are unpacked behind the mailbox, and others where they belong. */
-static sc_parcel parcel_for(const sc_round *round, int peer) {
+static sc_gate_parcel parcel_for(const sc_round *round, int peer) {
     const sc_call *call = round->call;
-    sc_parcel parcel = {0};
+    sc_gate_parcel parcel = {0};
     if (sc_call_sends(call, call->rank) && sc_call_receives(call, peer)) {
         sc_part part = sc_call_sent(call, peer);
         parcel.sent = (uint32_t)part.bytes;
@@ -69,10 +69,10 @@ symcoll_status sc_flag_with_data(const sc_round *round) {
     sc_job_begin(round, SC_MEETS, reduces, &job);
     job.gate.before = true;
     job.gate.parcel_bytes = (uint32_t)round->cuda->widest_bytes;
-    sc_parcel *parcels = job.gate.parcels;
+    sc_gate_parcel *parcels = job.gate.parcels;
     for (int peer = 0; peer < call->size; peer++)
         parcels[peer] = parcel_for(round, peer);
-    const sc_parcel *own = &parcels[call->rank];
+    const sc_gate_parcel *own = &parcels[call->rank];
     if (own->received > 0 && (reduces || !call->in_place)) {
         int sources = reduces ? call->size : 1;
         char **pointers = sc_job_add_task(&job, own->received, sources, 1);

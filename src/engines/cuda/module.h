@@ -11,7 +11,7 @@
 #define SC_CUDA_GRANULE ((size_t)2 << 20)
 
 enum {
-    SC_CUDA_MODULE_VERSION = 4, /* grows with any change to this file */
+    SC_CUDA_MODULE_VERSION = 5, /* grows with any change to this file */
     SC_CUDA_MAX_RANKS = 64,
     SC_NO_DEVICE = -1
 };
@@ -58,7 +58,7 @@ enum { SC_MAX_FLAG_OPS = SC_CUDA_MAX_RANKS };
 #define SC_SEEN (UINT32_C(1) << 30)    /* added by a host */
 #define SC_WRITING (UINT32_C(1) << 31) /* added by a kernel that serves */
 /* A tag is the low 16 bits of a call's number, above a single one of this many bits. */
-enum { SC_TAG_SHIFT = 13 };
+enum { SC_TAG_SHIFT = 13, SC_TAG_BITS = (1 << SC_TAG_SHIFT) - 1 };
 
 /* What a kernel that has waited long for a peer writes, about once a millisecond. */
 typedef struct sc_complaint {
@@ -78,9 +78,10 @@ enum {
 
 typedef enum sc_gate_kind {
     SC_UNGATED,
-    /* For one_for_all.c. The kernel marks its rank's stamp as writing, fences, and works only if
-     * the group has not failed and all stamps show its tag. It ends by clearing the mark, and with
-     * `after`, by making all stamps SC_SERVED. */
+    /* For one_for_all.c. The kernel spends its rank's tag and marks it as writing, fences, and
+     * works only if the group has not failed and all other stamps show the tag. It ends by
+     * restoring its own, or with `after`, by serving `served` ranks and spending the tags of the
+     * rest. */
     SC_SERVES,
     /* For meetings.c. The kernel meets those of its peers `before` its work, `after` it, or both.
      * Once a meeting has failed, it and all later ones do no work. */
@@ -88,12 +89,12 @@ typedef enum sc_gate_kind {
 } sc_gate_kind;
 
 /* The data that goes to a peer, and comes from it, with the tags of a meeting. */
-typedef struct sc_parcel {
+typedef struct sc_gate_parcel {
     const char *from;
     char *to;
     uint32_t sent;
     uint32_t received;
-} sc_parcel;
+} sc_gate_parcel;
 
 /* How a kernel keeps in step with the other ranks. */
 typedef struct sc_gate {
@@ -102,6 +103,7 @@ typedef struct sc_gate {
     bool after;
     int rank;
     int size;
+    int served; /* counted from `rank` on, and round to 0 */
     uint32_t tag;
     void *scratch; /* SC_GATE_SCRATCH_BYTES of device memory, at first zero, for kernels alone */
 
@@ -116,7 +118,7 @@ typedef struct sc_gate {
     /* The longest parcel of the meeting `before`. If not 0, the kernel is a single block. */
     uint32_t parcel_bytes;
     char *mailboxes[SC_MEETING_RANKS]; /* at first zero */
-    sc_parcel parcels[SC_MEETING_RANKS];
+    sc_gate_parcel parcels[SC_MEETING_RANKS];
 } sc_gate;
 
 /* Reduces its sources in order, and stores the result at each target. A target may equal a source,

@@ -17,6 +17,7 @@
 void sc_order_start(sc_cuda *cuda) {
     cuda->issued = SERIAL_ZERO;
     atomic_store(&sc_own_port(cuda)->finished.stamp, (uint32_t)SERIAL_ZERO);
+    atomic_store(&sc_own_port(cuda)->arrived.stamp, SC_SERVED);
 }
 
 uint64_t sc_order_finished(const sc_cuda *cuda) {
@@ -77,7 +78,8 @@ static symcoll_status note(sc_cuda *cuda, const sc_call *call) {
     cuda->issued += !cuda->capture;
     if (pending) {
         *pending = (sc_pending){cuda->issued, cuda->group->call_number, sc_call_name(call),
-                                sc_wait_in(cuda->group, call->opts.timeout_ms, NULL).timeout_ms};
+                                sc_wait_in(cuda->group, call->opts.timeout_ms, NULL).timeout_ms,
+                                cuda->worker};
         STAILQ_INSERT_TAIL(cuda->capture ? &cuda->capture->calls : &cuda->pending, pending, link);
     }
     sc_process_unlock();

@@ -13,6 +13,7 @@ typedef struct sc_round {
 
 /* The algorithms. Each adds one round to the stream. */
 symcoll_status sc_one_for_all(const sc_round *round);
+symcoll_status sc_rotating(const sc_round *round);
 symcoll_status sc_flag_with_data(const sc_round *round);
 symcoll_status sc_one_shot(const sc_round *round);
 symcoll_status sc_two_shot(const sc_round *round);
@@ -36,6 +37,7 @@ static inline const sc_device_buffer *sc_buffer_of(const sc_round *round, int ra
 
 /* Flag operations wait to be added together, until anything else is, or they are flushed. */
 symcoll_status sc_add_flag(sc_cuda *cuda, sc_flag_action action, void *on_board, uint64_t value);
+symcoll_status sc_add_stamp(sc_cuda *cuda, int rank, uint32_t stamp);
 symcoll_status sc_flush_flags(sc_cuda *cuda);
 symcoll_status sc_add_copy(sc_cuda *cuda, void *to, const void *from, size_t bytes);
 symcoll_status sc_add_job(sc_cuda *cuda, const sc_job *job);
@@ -53,6 +55,8 @@ char *sc_chunk_address(const sc_round *round, int rank, sc_side side, int peer);
 /* Between this rank's buffers and its staging area, if it has staged that side. */
 symcoll_status sc_stage_input(const sc_round *round);
 symcoll_status sc_unstage_output(const sc_round *round);
+/* From this rank's input to its output, unless it is in place or to be reduced. */
+symcoll_status sc_copy_own_part(const sc_round *round);
 
 /* A job with no tasks, for the call's reduction or else for copies. */
 void sc_job_begin(const sc_round *round, sc_gate_kind gate, bool reduces, sc_job *job);

@@ -17,13 +17,14 @@ static sc_location location_of(const sc_extent *extent) {
     return (sc_location){.key = extent->key, .address = extent->base};
 }
 
-static sc_route route_for(const sc_cuda *cuda, const sc_call *call, sc_side side) {
-    sc_route shared = cuda->intent.symmetric[side] ? SC_DIRECT : SC_BY_STAGING;
+static sc_cuda_route route_for(const sc_cuda *cuda, const sc_call *call, sc_side side) {
+    sc_cuda_route shared = cuda->intent.symmetric[side] ? SC_DIRECT : SC_BY_STAGING;
     if ((side == SC_INPUT ? call->in_bytes : call->out_bytes) == 0)
         return SC_PRIVATE;
     switch (cuda->algorithm) {
     case SC_ONE_FOR_ALL:
-        return call->rank == SC_WORKER ? SC_PRIVATE : shared;
+    case SC_ROTATING:
+        return call->rank == cuda->worker ? SC_PRIVATE : shared;
     case SC_CUDA_ONE_SHOT:
         return side == SC_INPUT ? shared : SC_PRIVATE;
     case SC_CUDA_TWO_SHOT:
@@ -56,21 +57,40 @@ static symcoll_status find_staging(sc_cuda *cuda, const sc_call *call, size_t sl
     return SYMCOLL_OK;
 }
 
-/* The input's slots come first. Sides of one part each share theirs, as if the call were in place.
- */
+bool sc_keeps_own_part(const sc_cuda *cuda, const sc_call *call, int rank) {
+    const sc_kind_info *kind = &sc_kinds[call->kind];
+    const sc_posting *posting = sc_posting_of(cuda, rank);
+    return !kind->reduces &&
+           (posting->intent.in_place || posting->buffers[SC_OUTPUT].route == SC_BY_STAGING ||
+            (kind->scatters && posting->buffers[SC_INPUT].route == SC_BY_STAGING));
+}
+
+static size_t slot_count(const sc_cuda *cuda, const sc_call *call, sc_side side) {
+    if (sc_cuda_copies(cuda->algorithm))
+        return (size_t)call->size;
+    int parts = sc_part_count(call, side);
+    return (size_t)(parts > 1 && sc_keeps_own_part(cuda, call, call->rank) ? parts - 1 : parts);
+}
+
+/* The input's slots come first. A lone output takes the slot of its own source, as if in place. */
+static size_t first_output_slot(const sc_call *call, size_t input_slots) {
+    const sc_kind_info *kind = &sc_kinds[call->kind];
+    if (kind->reduces)
+        return input_slots > 1 ? (size_t)call->rank : 0;
+    return kind->gathers ? input_slots : 0;
+}
+
 static symcoll_status assign_slots(sc_cuda *cuda, const sc_call *call, sc_device_buffer *buffers) {
-    bool by_copies = cuda->algorithm == SC_PULL || cuda->algorithm == SC_PUSH;
     size_t slots[2] = {0};
     for (sc_side side = SC_INPUT; side <= SC_OUTPUT; side++)
         if (buffers[side].route == SC_BY_STAGING)
-            slots[side] = (size_t)(by_copies ? call->size : sc_part_count(call, side));
-    const sc_kind_info *kind = &sc_kinds[call->kind];
-    size_t first_slots[2] = {0, kind->scatters || kind->gathers ? slots[SC_INPUT] : 0};
+            slots[side] = slot_count(cuda, call, side);
+    size_t first_slots[2] = {0, first_output_slot(call, slots[SC_INPUT])};
     size_t total = sc_max(slots[SC_INPUT], first_slots[SC_OUTPUT] + slots[SC_OUTPUT]);
     sc_device_buffer staging = {SC_BY_STAGING};
     if (total == 0)
         return SYMCOLL_OK;
-    if (by_copies && cuda->workspace) {
+    if (sc_cuda_copies(cuda->algorithm) && cuda->workspace) {
         staging.location = sc_block_location(cuda->workspace);
         staging.slot_bytes = call->part_bytes;
     } else {

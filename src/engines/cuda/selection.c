@@ -9,6 +9,7 @@
 
 const char *const sc_cuda_algorithm_names[SC_CUDA_ALGORITHM_END] = {
     [SC_ONE_FOR_ALL] = "one_for_all",
+    [SC_ROTATING] = "rotating",
     [SC_FLAG_WITH_DATA] = "flag_with_data",
     [SC_CUDA_ONE_SHOT] = "one_shot",
     [SC_CUDA_TWO_SHOT] = "two_shot",
@@ -17,6 +18,9 @@ const char *const sc_cuda_algorithm_names[SC_CUDA_ALGORITHM_END] = {
 };
 
 #define ANY_BYTES SIZE_MAX
+
+/* Rotating saves one switch in N, and makes every rank map every other's memory. */
+enum { MOST_ROTATING_RANKS = 8 };
 
 typedef struct rule {
     int most_ranks;
@@ -49,6 +53,8 @@ static bool applies(sc_cuda_algorithm algorithm, const sc_cuda_facts *facts) {
     switch (algorithm) {
     case SC_ONE_FOR_ALL:
         return true;
+    case SC_ROTATING: /* threads would have to add their waits in the order of serving */
+        return facts->ranks > 1 && !facts->has_threads;
     case SC_FLAG_WITH_DATA: /* it has no fence, which a barrier needs */
         return may_meet && facts->bytes > 0 && facts->bytes <= SC_PARCEL_BYTES;
     case SC_CUDA_ONE_SHOT:
@@ -68,7 +74,10 @@ sc_cuda_algorithm sc_cuda_select(const sc_cuda_facts *facts, sc_cuda_algorithm f
     if (applies(forced, facts))
         return forced;
     if (facts->share_one_gpu && !(facts->has_workspace && !facts->symmetric_inputs))
-        return SC_ONE_FOR_ALL;
+        return facts->all_need_gpu && facts->ranks <= MOST_ROTATING_RANKS &&
+                       applies(SC_ROTATING, facts)
+                   ? SC_ROTATING
+                   : SC_ONE_FOR_ALL;
     const rule *line = rules;
     while (facts->ranks > line->most_ranks || facts->bytes > line->most_bytes ||
            !applies(line->algorithm, facts))
@@ -100,7 +109,10 @@ void sc_cuda_print_rules(FILE *out) {
         [SC_PULL] = "low-contention; symmetric inputs",
         [SC_PUSH] = "low-contention",
     };
-    fprintf(out, "    processes that all share one GPU: %s, unless they push through a workspace\n",
+    fprintf(out,
+            "    processes that all share one GPU, unless they push through a workspace:\n"
+            "      %s if they are at most %d and all stage or pack, else %s\n",
+            sc_cuda_algorithm_names[SC_ROTATING], MOST_ROTATING_RANKS,
             sc_cuda_algorithm_names[SC_ONE_FOR_ALL]);
     for (const rule *line = rules; line < rules + SC_COUNT_OF(rules); line++) {
         sc_text bytes = {0};

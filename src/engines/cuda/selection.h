@@ -6,7 +6,8 @@
 #include <stdio.h>
 
 typedef enum sc_cuda_algorithm {
-    SC_ONE_FOR_ALL,    /* one_for_all.c */
+    SC_ONE_FOR_ALL, /* these two: one_for_all.c */
+    SC_ROTATING,
     SC_FLAG_WITH_DATA, /* these three: meetings.c */
     SC_CUDA_ONE_SHOT,
     SC_CUDA_TWO_SHOT,
@@ -22,12 +23,18 @@ static inline bool sc_cuda_meets(sc_cuda_algorithm algorithm) {
     return algorithm >= SC_FLAG_WITH_DATA && algorithm <= SC_CUDA_TWO_SHOT;
 }
 
+static inline bool sc_cuda_copies(sc_cuda_algorithm algorithm) {
+    return algorithm == SC_PULL || algorithm == SC_PUSH;
+}
+
 typedef struct sc_cuda_facts {
     sc_kind kind;
     int ranks;
     size_t bytes;       /* of the widest part */
     bool together;      /* the ranks' kernels can run at the same time */
     bool share_one_gpu; /* all of them, and in several processes */
+    bool has_threads;
+    bool all_need_gpu; /* every rank stages or packs, so the GPU switches to each */
     bool low_contention;
     bool has_workspace;
     bool symmetric_inputs;

@@ -13,14 +13,14 @@
 /* What a rank can let its peers reach. The first two are the *sides* of a call. */
 typedef enum sc_side { SC_INPUT, SC_OUTPUT, SC_MAILBOX, SC_SIDE_END } sc_side;
 
-typedef enum sc_route {
+typedef enum sc_cuda_route {
     SC_PRIVATE,   /* no peer needs it */
     SC_DIRECT,    /* peers reach the caller's buffer */
     SC_BY_STAGING /* they reach slots in a staging area instead, one for each part */
-} sc_route;
+} sc_cuda_route;
 
 typedef struct sc_device_buffer {
-    sc_route route;
+    sc_cuda_route route;
     bool offered; /* peers may have no mapping of it yet */
     size_t slot_bytes;
     sc_location location;
@@ -33,6 +33,7 @@ typedef struct sc_intent {
     bool captured;
     bool in_place;
     bool has_workspace;
+    bool packs;        /* it has run a kernel of local.c since its last call */
     bool symmetric[2]; /* or empty */
     uint8_t forced;
     char uuid[sizeof(((sc_cuda_device *)NULL)->uuid)];
@@ -50,6 +51,7 @@ typedef struct sc_pending {
     uint64_t number;
     const char *name;
     int64_t timeout_ms;
+    int worker;
     STAILQ_ENTRY(sc_pending) link;
 } sc_pending;
 
@@ -98,6 +100,7 @@ typedef struct sc_cuda {
     const sc_block *workspace;
     sc_capture *capture; /* NULL unless the stream is being captured */
     sc_cuda_algorithm algorithm;
+    int worker; /* of its meetings by flags */
     size_t widest_bytes;
     size_t chunk_bytes;                              /* of each part, in one round */
     char *addresses[SC_CUDA_MAX_RANKS][SC_SIDE_END]; /* here, of each buffer or its first slot */
@@ -148,6 +151,10 @@ symcoll_status sc_cuda_start(sc_cuda *cuda);
 symcoll_status sc_routes_choose(sc_cuda *cuda, const sc_call *call);
 /* Once all have: sets `chunk_bytes`, alike on all ranks. */
 void sc_routes_agree(sc_cuda *cuda, const sc_call *call);
+
+/* Whether `rank` itself sees to the part that it sends to itself, which then has no slot and is in
+ * no job: the part is in place already, or one copy does what would take two or three. */
+bool sc_keeps_own_part(const sc_cuda *cuda, const sc_call *call, int rank);
 
 static inline size_t sc_area_bytes(int size_index) {
     return sc_gpu->staging_bytes >> 2 * (SC_AREA_SIZES - 1 - size_index);

@@ -40,26 +40,27 @@ symcoll_status sc_keep_abreast(sc_cuda *cuda) {
     return sc_step(cuda->group);
 }
 
-static sc_stream_flag *stamp_of(const sc_cuda *cuda, int rank) {
-    return &sc_device_port_of(cuda->group, rank)->arrived;
-}
-
 static symcoll_status await_stamp(sc_cuda *cuda, int rank, uint32_t bit, uint32_t release) {
-    return sc_add_flag(cuda, SC_FLAG_AWAIT_BITS, stamp_of(cuda, rank),
+    return sc_add_flag(cuda, SC_FLAG_AWAIT_BITS, sc_stamp_of(cuda->group, rank),
                        (uint64_t)release << 32 | bit);
 }
 
+symcoll_status sc_add_stamp(sc_cuda *cuda, int rank, uint32_t stamp) {
+    return sc_add_flag(cuda, SC_FLAG_STORE, sc_stamp_of(cuda->group, rank), stamp);
+}
+
+/* Both loops begin with rank 0, as flags.h needs. */
 static symcoll_status lead_meeting(const sc_round *round,
                                    symcoll_status (*serve)(const sc_round *round)) {
-    _Static_assert(SC_WORKER == 0, "its own stamp is the first that the worker serves");
     sc_cuda *cuda = round->cuda;
     const symcoll_group *group = cuda->group;
-    for (int rank = 1; rank < group->size; rank++)
-        SC_TRY(await_stamp(cuda, rank, sc_tag_bit(group->call_number), SC_RELEASES_WORKER));
+    for (int rank = 0; rank < group->size; rank++)
+        if (rank != group->rank)
+            SC_TRY(await_stamp(cuda, rank, sc_tag_bit(group->call_number), SC_RELEASES_WORKER));
     if (serve)
         return serve(round);
     for (int rank = 0; rank < group->size; rank++)
-        SC_TRY(sc_add_flag(cuda, SC_FLAG_STORE, stamp_of(cuda, rank), SC_SERVED));
+        SC_TRY(sc_add_stamp(cuda, rank, SC_SERVED));
     return SYMCOLL_OK;
 }
 
@@ -67,11 +68,11 @@ symcoll_status sc_add_stream_meeting(const sc_round *round,
                                      symcoll_status (*serve)(const sc_round *round)) {
     sc_cuda *cuda = round->cuda;
     int rank = cuda->group->rank;
-    SC_TRY(
-        sc_add_flag(cuda, SC_FLAG_STORE, stamp_of(cuda, rank), sc_tag(cuda->group->call_number)));
+    SC_TRY(sc_add_stamp(cuda, rank, sc_tag(cuda->group->call_number)));
     SC_TRY(sc_keep_abreast(cuda));
-    if (rank == SC_WORKER)
+    if (rank == cuda->worker)
         SC_TRY(lead_meeting(round, serve));
     SC_TRY(sc_keep_abreast(cuda));
-    return rank == SC_WORKER ? SYMCOLL_OK : await_stamp(cuda, rank, SC_SERVED, SC_RELEASES_OWNER);
+    return rank == cuda->worker ? SYMCOLL_OK
+                                : await_stamp(cuda, rank, SC_SERVED, SC_RELEASES_OWNER);
 }

@@ -11,9 +11,9 @@
  * when this rank's stream reached it, as the work before that is the caller's own.
  *
  * A rank that has gone fails the group only if a wait goes on a look after its departure was seen.
- * By then all that it did has arrived, so it cannot have completed that call. Every rank releases
- * all streams, so none depends on a peer that is stopped. All of this runs under the process lock.
- */
+ * By then all that it did has arrived, so it cannot have completed that call. Only a rank that is
+ * queued to be served needs no more than those ahead of it. Every rank releases all streams, so
+ * none depends on a peer that is stopped. All of this runs under the process lock. */
 #include "engines/cuda/state.h"
 
 #include "bootstrap/service.h"
@@ -36,7 +36,7 @@ static void forget_engines(void) {
 }
 
 static _Atomic uint32_t *stamp_of(const sc_cuda *cuda, int rank) {
-    return &sc_device_port_of(cuda->group, rank)->arrived.stamp;
+    return &sc_stamp_of(cuda->group, rank)->stamp;
 }
 
 /* ---- What the device shows ----------------------------------------------------------------- */
@@ -45,8 +45,9 @@ typedef struct device_wait {
     bool exists;
     bool persists; /* it was there at the last look */
     uint16_t call;
-    uint64_t late; /* the ranks that have not arrived */
-    int dissenter; /* a rank that is in another call */
+    uint64_t late;  /* the ranks that have not arrived, or the one that holds up the queue */
+    uint64_t queue; /* if this rank only waits to be served: the ranks ahead of it; else 0 */
+    int dissenter;  /* a rank that is in another call */
     uint16_t dissenters_call;
 } device_wait;
 
@@ -75,21 +76,46 @@ static device_wait observe_kernel(sc_cuda *cuda) {
     return wait;
 }
 
-/* Only the worker can tell a dissenter: any other rank may be a call ahead of one not yet served.
- */
-static device_wait observe_stream(const sc_cuda *cuda) {
-    const symcoll_group *group = cuda->group;
-    uint32_t own = atomic_load(stamp_of(cuda, group->rank)), tag = sc_tag_in(own);
-    device_wait wait = {tag != 0, .call = (uint16_t)(tag >> SC_TAG_SHIFT), .dissenter = NOBODY};
-    for (int rank = 0; rank < group->size && wait.exists; rank++) {
-        uint32_t theirs = sc_tag_in(atomic_load(stamp_of(cuda, rank)));
-        if (theirs != tag)
-            wait.late |= sc_rank_bit(rank);
-        if (theirs != tag && theirs && group->rank == SC_WORKER && !(own & SC_WRITING)) {
-            wait.dissenter = rank;
-            wait.dissenters_call = (uint16_t)(theirs >> SC_TAG_SHIFT);
+static bool is_in_call(uint32_t stamp, uint16_t call) {
+    return !(stamp & SC_SERVED) && sc_call_in(stamp) == call;
+}
+
+static bool is_queued(uint32_t stamp, uint16_t call) {
+    return is_in_call(stamp, call) && !(stamp & (SC_TAG_BITS | SC_WRITING));
+}
+
+static void observe_queue(const sc_cuda *cuda, device_wait *wait) {
+    int rank = cuda->group->rank;
+    do {
+        rank = (rank > 0 ? rank : cuda->group->size) - 1;
+        wait->late = sc_rank_bit(rank);
+        wait->queue |= wait->late;
+    } while (rank != cuda->group->rank && is_queued(atomic_load(stamp_of(cuda, rank)), wait->call));
+}
+
+/* Only rank 0 can tell a dissenter: any other may be a call ahead of one that rank 0 has yet to
+ * serve. */
+static void observe_arrivals(const sc_cuda *cuda, uint32_t own, device_wait *wait) {
+    for (int rank = 0; rank < cuda->group->size; rank++) {
+        uint32_t theirs = atomic_load(stamp_of(cuda, rank));
+        if (is_in_call(theirs, wait->call))
+            continue;
+        wait->late |= sc_rank_bit(rank);
+        if (cuda->group->rank == 0 && own & SC_TAG_BITS && theirs & SC_TAG_BITS) {
+            wait->dissenter = rank;
+            wait->dissenters_call = sc_call_in(theirs);
         }
     }
+}
+
+static device_wait observe_stream(const sc_cuda *cuda) {
+    const symcoll_group *group = cuda->group;
+    uint32_t own = atomic_load(stamp_of(cuda, group->rank));
+    device_wait wait = {!(own & SC_SERVED), .call = sc_call_in(own), .dissenter = NOBODY};
+    if (is_queued(own, wait.call))
+        observe_queue(cuda, &wait);
+    else if (wait.exists)
+        observe_arrivals(cuda, own, &wait);
     bool unchanged = wait.exists && atomic_compare_exchange_strong(stamp_of(cuda, group->rank),
                                                                    &own, own | SC_SEEN);
     wait.persists = unchanged && (own & SC_SEEN);
@@ -120,15 +146,20 @@ static symcoll_status blame_dissenter(const sc_cuda *cuda, const device_wait *wa
                     cuda->group->rank, wait->dissenter, theirs ? name.data : "another");
 }
 
-static symcoll_status blame_late(const sc_cuda *cuda, const device_wait *wait, int64_t timeout_ms) {
+static uint64_t awaited_ranks(const device_wait *wait, const sc_pending *call) {
+    return wait->late ? wait->late : sc_rank_bit(call ? call->worker : 0);
+}
+
+static symcoll_status blame_late(const sc_cuda *cuda, const device_wait *wait,
+                                 const sc_pending *call, int64_t timeout_ms) {
     sc_text late = {0};
     for (int rank = 0; rank < cuda->group->size; rank++)
-        if (wait->late & sc_rank_bit(rank))
+        if (awaited_ranks(wait, call) & sc_rank_bit(rank))
             sc_text_add(&late, "%srank %d", late.length ? ", " : "", rank);
-    if (late.length > 0)
+    if (wait->late && !wait->queue)
         sc_text_add(&late, " (issued the call, but its stream has not reached it)");
     else
-        sc_text_add(&late, "rank %d (has not finished the call's kernel)", SC_WORKER);
+        sc_text_add(&late, " (its stream has reached the call, but not done its part)");
     return sc_error(SYMCOLL_ERR_TIMEOUT, "timed out after %" PRId64 " ms, waiting for %s",
                     timeout_ms, late.data);
 }
@@ -142,12 +173,14 @@ static symcoll_status judge(const sc_cuda *cuda, const device_wait *wait, uint64
     const symcoll_group *group = cuda->group;
     if (wait->dissenter != NOBODY)
         return blame_dissenter(cuda, wait);
+    if (wait->queue)
+        departed &= wait->queue;
     if (departed) {
         int rank = __builtin_ctzll(departed);
         return sc_blame_departure(group, rank, sc_presence_of(group, rank));
     }
     int64_t timeout_ms = call ? call->timeout_ms : atomic_load(&group->timeout_ms);
-    return cuda->stopwatch.waited_ms >= timeout_ms ? blame_late(cuda, wait, timeout_ms)
+    return cuda->stopwatch.waited_ms >= timeout_ms ? blame_late(cuda, wait, call, timeout_ms)
                                                    : SYMCOLL_OK;
 }
 
@@ -172,7 +205,7 @@ static void diagnose(sc_cuda *cuda, int64_t elapsed_ms) {
     if (status != SYMCOLL_OK)
         fail_call(cuda, call, status);
     else if (call)
-        sc_note_wait(cuda->group, wait.late ? wait.late : sc_rank_bit(SC_WORKER), &cuda->stopwatch,
+        sc_note_wait(cuda->group, awaited_ranks(&wait, call), &cuda->stopwatch,
                      (sc_shown_wait){call->name, call->number});
 }
 
@@ -181,10 +214,16 @@ static void diagnose(sc_cuda *cuda, int64_t elapsed_ms) {
 /* A mark stays for good if the worker dies, or its context breaks, in the middle of a kernel. */
 static bool may_be_writing(sc_cuda *cuda, int64_t elapsed_ms) {
     const symcoll_group *group = cuda->group;
-    if (!(atomic_load(stamp_of(cuda, SC_WORKER)) & SC_WRITING))
+    bool marked = false, dead = true;
+    for (int rank = 0; rank < group->size; rank++) {
+        if (atomic_load(stamp_of(cuda, rank)) & SC_WRITING) {
+            marked = true;
+            dead &= sc_peer_fate(group->peers[rank]) != SC_ALIVE;
+        }
+    }
+    if (!marked)
         return false;
     cuda->held_for_writer_ms += elapsed_ms;
-    bool dead = sc_peer_fate(group->peers[SC_WORKER]) != SC_ALIVE;
     int64_t patience_ms = atomic_load(&group->timeout_ms);
     if (patience_ms > LONGEST_KERNEL_MS)
         patience_ms = LONGEST_KERNEL_MS;
@@ -195,7 +234,7 @@ static void release(sc_cuda *cuda, int64_t elapsed_ms) {
     atomic_thread_fence(memory_order_seq_cst); /* pairs with the fence in a kernel's gate */
     uint32_t bits = SC_RELEASES_WORKER | (may_be_writing(cuda, elapsed_ms) ? 0 : SC_RELEASES_OWNER);
     for (int rank = 0; rank < cuda->group->size; rank++)
-        atomic_fetch_or(&sc_device_port_of(cuda->group, rank)->arrived.released, bits);
+        atomic_fetch_or(&sc_stamp_of(cuda->group, rank)->released, bits);
 }
 
 /* ---- Looking ------------------------------------------------------------------------------- */

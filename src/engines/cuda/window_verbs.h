@@ -5,7 +5,7 @@
 
 #include <symcoll_device.h>
 
-typedef enum sc_window_action {
+typedef enum sc_window_job_kind {
     SC_WINDOW_BARRIER,
     SC_WINDOW_PUT_SIGNAL,
     SC_WINDOW_WAIT_SIGNAL,
@@ -14,11 +14,11 @@ typedef enum sc_window_action {
     /* Before and after a stream waits at the gate, in place of SC_WINDOW_WAIT_UNTIL. */
     SC_WINDOW_APPROACH_GATE,
     SC_WINDOW_PASS_GATE
-} sc_window_action;
+} sc_window_job_kind;
 
 /* The argument of a kernel of one thread. All addresses are the device's. */
 typedef struct sc_window_job {
-    sc_window_action action;
+    sc_window_job_kind action;
     int peer;
     int channel;
     symcoll_comparison comparison;

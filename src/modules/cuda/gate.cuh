@@ -15,13 +15,17 @@ __device__ inline unsigned *stamp_of(const sc_gate &gate, unsigned rank) {
     return reinterpret_cast<unsigned *>(gate.stamps + rank * gate.stamp_stride);
 }
 
+__device__ inline unsigned spent_tag(const sc_gate &gate) {
+    return gate.tag & ~unsigned(SC_TAG_BITS);
+}
+
 /* For all threads of one block. A rank with another tag is in another call: the host then fails the
  * group, and this stream must not go on before that. */
 __device__ inline bool may_serve(const sc_gate &gate) {
     bool may = true;
     unsigned rank = threadIdx.x - WARP;
     if (threadIdx.x == 0) {
-        store_flag(stamp_of(gate, gate.rank), gate.tag | SC_WRITING);
+        store_flag(stamp_of(gate, gate.rank), spent_tag(gate) | SC_WRITING);
         __threadfence_system(); /* pairs with the fence of a host that releases the streams */
         may = load_flag(gate.failure) == 0;
     } else if (rank < unsigned(gate.size) && rank != unsigned(gate.rank)) {
@@ -67,6 +71,13 @@ __device__ inline bool is_last_to_leave(const sc_gate &gate) {
     return true;
 }
 
+/* For one thread. To the stamps of the ranks that are `first` up to `end` places after this one. */
+__device__ inline void store_stamps(const sc_gate &gate, int first, int end, unsigned stamp) {
+#pragma unroll 1
+    for (int rank = gate.rank + first; rank < gate.rank + end; rank++)
+        store_flag(stamp_of(gate, rank < gate.size ? rank : rank - gate.size), stamp);
+}
+
 __device__ inline void leave_gate(const sc_gate &gate) {
     if (gate.kind == SC_UNGATED)
         return;
@@ -78,11 +89,10 @@ __device__ inline void leave_gate(const sc_gate &gate) {
     if (threadIdx.x != 0)
         return;
     if (gate.kind == SC_SERVES) {
+        if (gate.after)
+            store_stamps(gate, gate.served, gate.size, spent_tag(gate));
         __threadfence_system();
-#pragma unroll 1
-        for (int rank = 0; rank < gate.size; rank++)
-            if (gate.after || rank == gate.rank)
-                store_flag(stamp_of(gate, rank), gate.after ? SC_SERVED : gate.tag);
+        store_stamps(gate, 0, gate.after ? gate.served : 1, gate.after ? SC_SERVED : gate.tag);
     }
     if (gate.finished) {
         __threadfence_system();

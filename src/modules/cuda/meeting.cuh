@@ -103,7 +103,7 @@ __device__ inline bool meet(const sc_gate &gate, unsigned parcel_bytes) {
     auto *scratch = static_cast<GateScratch *>(gate.scratch);
     const unsigned meeting = load_flag(&scratch->meetings);
     auto send = [&](int peer, unsigned at) {
-        const sc_parcel &parcel = gate.parcels[peer];
+        const sc_gate_parcel &parcel = gate.parcels[peer];
         uint2 data = {};
         if (parcel_bytes == 0)
             __threadfence_system();
@@ -114,7 +114,7 @@ __device__ inline bool meet(const sc_gate &gate, unsigned parcel_bytes) {
         return true;
     };
     auto receive = [&](int peer, unsigned at) {
-        const sc_parcel &parcel = gate.parcels[peer];
+        const sc_gate_parcel &parcel = gate.parcels[peer];
         if (at > 0 && at >= parcel.received)
             return true;
         char *cell = cell_of(gate, meeting, gate.rank, peer, at);

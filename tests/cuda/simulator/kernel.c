@@ -57,11 +57,20 @@ static void complain(const sc_gate *gate, int peer, uint32_t found, uint32_t mee
     atomic_store((_Atomic uint64_t *)&gate->complaints[peer], word);
 }
 
+static void store_stamps(const sc_gate *gate, int first, int end, uint32_t stamp) {
+    for (int ahead = first; ahead < end; ahead++)
+        atomic_store(stamp_of(gate, (gate->rank + ahead) % gate->size), stamp);
+}
+
+static uint32_t spent_tag(const sc_gate *gate) {
+    return gate->tag & ~(uint32_t)SC_TAG_BITS;
+}
+
 static bool may_serve(const sc_gate *gate) {
-    atomic_store(stamp_of(gate, gate->rank), gate->tag | SC_WRITING);
+    store_stamps(gate, 0, 1, spent_tag(gate) | SC_WRITING);
     for (int rank = 0; rank < gate->size; rank++) {
         uint32_t found = atomic_load(stamp_of(gate, rank)) % SC_SERVED;
-        for (; found != gate->tag && !has_failed(gate); sleep_ms(1))
+        for (; rank != gate->rank && found != gate->tag && !has_failed(gate); sleep_ms(1))
             complain(gate, rank, found, 0);
     }
     return !has_failed(gate);
@@ -134,9 +143,12 @@ static bool enter(const sc_gate *gate) {
 static void leave(const sc_gate *gate) {
     if (gate->kind == SC_MEETS && gate->after)
         meet(gate, false);
-    for (int rank = 0; rank < gate->size && gate->kind == SC_SERVES; rank++)
-        if (gate->after || rank == gate->rank)
-            atomic_store(stamp_of(gate, rank), gate->after ? SC_SERVED : gate->tag);
+    if (gate->kind == SC_SERVES && gate->after) {
+        store_stamps(gate, gate->served, gate->size, spent_tag(gate));
+        store_stamps(gate, 0, gate->served, SC_SERVED);
+    } else if (gate->kind == SC_SERVES) {
+        store_stamps(gate, 0, 1, gate->tag);
+    }
     if (gate->finished)
         atomic_store((_Atomic uint32_t *)gate->finished, gate->serial);
 }

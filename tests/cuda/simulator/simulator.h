@@ -10,6 +10,8 @@ enum { SIMULATED_DEVICES = 2 };
 
 /* Each later kernel of this process calls this between passing its gate and doing its work. */
 void simulate_slow_kernels(void (*pause)(void *), void *argument);
+/* Likewise before each copy of the library's. */
+void simulate_slow_copies(void (*pause)(void *), void *argument);
 /* In this process so far. */
 int simulated_kernels_run(sc_gate_kind kind);
 int simulated_event_queries(void);

@@ -156,6 +156,12 @@ void simulate_fault_after(int count) {
     successes_left = count;
 }
 
+static callback pause_copy;
+
+void simulate_slow_copies(void (*pause)(void *), void *argument) {
+    pause_copy = (callback){pause, argument};
+}
+
 symcoll_status simulated_find_stream(void *handle, int device, sc_cuda_stream *stream) {
     const queue *found = queue_of(handle);
     *stream = (sc_cuda_stream){handle, handle ? found->device : device, found->id,
@@ -183,6 +189,8 @@ symcoll_status simulated_flags(const sc_cuda_stream *stream, const sc_flag_op *o
 
 symcoll_status simulated_copy(const sc_cuda_stream *stream, void *to, const void *from,
                               size_t bytes) {
+    if (pause_copy.function)
+        stream_call(stream->handle, pause_copy.function, pause_copy.argument);
     stream_copy(stream->handle, to, from, bytes);
     return SYMCOLL_OK;
 }
