@@ -11,7 +11,8 @@ static symcoll_status find_stream(const sc_access *access, sc_cuda_stream *strea
 static symcoll_status check_local(const sc_access *access, const char *argument,
                                   const void *pointer, size_t bytes) {
     int device, wanted = access->window->info.device;
-    SC_TRY(sc_cuda_device_holding(access->function, argument, pointer, bytes, &device));
+    SC_TRY(sc_cuda_device_holding(access->function, argument, pointer, bytes, "the window is",
+                                  &device));
     if (device != wanted)
         return sc_error(SYMCOLL_ERR_ARGUMENT,
                         "%s: `%s` is on device %d, but the window on device %d", access->function,

@@ -225,6 +225,24 @@ static void pass_bad_arguments(device_rank *own) {
     CHECK_OK(symcoll_window_release(window));
 }
 
+/* Where ranks take turns, a pad is pinned memory, which the driver does not count as the device's.
+ */
+static void copy_from_a_pad(device_rank *own) {
+    symcoll_window *window = device_window(own->group, 64);
+    const symcoll_window_info *info = symcoll_window_describe(window);
+    char *word = (char *)info->pads[own->rank] + info->pad_bytes - 8;
+    int64_t *received = buffer_of(window, own->rank);
+    device_copy(word, &(int64_t){own->rank + 1}, 8);
+    CHECK_FAILS(symcoll_send(own->group, word, 4 * MIB, SYMCOLL_U8, own->next, 0, &own->opts),
+                SYMCOLL_ERR_ARGUMENT, "`buffer` ends before");
+    CHECK_OK(symcoll_put(window, own->next, 0, word, 8, &own->opts));
+    CHECK_OK(symcoll_window_barrier(window, 0, &own->opts));
+    CHECK_OK(outcome(own));
+    CHECK_EQ(device_number(received), own->previous + 1);
+    meet(own->self);
+    CHECK_OK(symcoll_window_release(window));
+}
+
 static void use_subgroups(device_rank *own) {
     symcoll_group *group;
     CHECK_OK(symcoll_group_split(own->group, own->rank == 1, -own->rank, NULL, &group));
@@ -249,6 +267,7 @@ static void do_everything(device_rank *own) {
     count(own);
     wait_on_two_streams(own);
     pass_bad_arguments(own);
+    copy_from_a_pad(own);
     use_subgroups(own);
 }
 

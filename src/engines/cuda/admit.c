@@ -6,27 +6,8 @@
 
 #include <string.h>
 
-_Static_assert(SC_NO_DEVICE == SYMCOLL_HOST, "the host is no CUDA device");
-
 static const char *argument_name(const sc_call *call, sc_side side) {
     return call->kind == SC_BROADCAST ? "buffer" : side == SC_INPUT ? "in" : "out";
-}
-
-/* A stray access would poison a context, so both ends are looked up. */
-static symcoll_status check_ordinary(const sc_call *call, sc_side side, const char *pointer,
-                                     size_t bytes, int *device) {
-    if ((*device = sc_device_holding(pointer, bytes)) != SC_NO_DEVICE)
-        return SYMCOLL_OK; /* a pad in pinned memory */
-    *device = sc_gpu->device_of(pointer);
-    if (*device == SC_NO_DEVICE)
-        return sc_error(SYMCOLL_ERR_ARGUMENT, "%s: `%s` is not device memory, but %s",
-                        sc_call_name(call), argument_name(call, side),
-                        call->opts.stream ? "the call has a `stream`" : "the other buffer is");
-    if (sc_device_holding(pointer, 0) != SC_NO_DEVICE ||
-        sc_gpu->device_of(pointer + bytes - 1) != *device)
-        return sc_error(SYMCOLL_ERR_ARGUMENT, "%s: `%s` ends before the %zu bytes that it needs",
-                        sc_call_name(call), argument_name(call, side), bytes);
-    return SYMCOLL_OK;
 }
 
 /* `*call_device` is that of the buffers so far. */
@@ -40,7 +21,9 @@ static symcoll_status place(const sc_call *call, sc_side side, bool *symmetric,
     int device;
     *symmetric = sc_heap_locate(pointer, bytes, &device, location) && device != SYMCOLL_HOST;
     if (!*symmetric)
-        SC_TRY(check_ordinary(call, side, pointer, bytes, &device));
+        SC_TRY(sc_cuda_device_holding(
+            sc_call_name(call), argument_name(call, side), pointer, bytes,
+            call->opts.stream ? "the call has a `stream`" : "the other buffer is", &device));
     if (*call_device != SC_NO_DEVICE && *call_device != device)
         return sc_error(SYMCOLL_ERR_ARGUMENT, "%s: %s is on device %d, but `%s` on device %d",
                         sc_call_name(call), call->on_device ? "another buffer" : "`in`",

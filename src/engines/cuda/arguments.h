@@ -3,6 +3,9 @@
 
 #include "core/group.h"
 #include "engines/cuda/loader.h"
+#include "memory/device_ranges.h"
+
+_Static_assert(SC_NO_DEVICE == SYMCOLL_HOST, "the host is no CUDA device");
 
 static inline symcoll_status sc_blame_capture(int capturing, int other) {
     return sc_error(SYMCOLL_ERR_MISMATCH,
@@ -22,15 +25,18 @@ static inline symcoll_status sc_cuda_check_group(const char *function, const sym
     return SYMCOLL_OK;
 }
 
-/* A stray access would poison the context, so both ends are looked up. `bytes` is not 0. */
+/* A stray access would poison the context, so both ends are looked up. `bytes` is not 0, and `why`
+ * says what makes it a call on a device. */
 static inline symcoll_status sc_cuda_device_holding(const char *function, const char *argument,
                                                     const void *pointer, size_t bytes,
-                                                    int *device) {
-    if ((*device = sc_gpu->device_of(pointer)) == SC_NO_DEVICE)
-        return sc_error(SYMCOLL_ERR_ARGUMENT,
-                        "%s: `%s` is not device memory, but the call is on a stream", function,
-                        argument);
-    if (sc_gpu->device_of((const char *)pointer + bytes - 1) != *device)
+                                                    const char *why, int *device) {
+    if ((*device = sc_device_holding(pointer, bytes)) != SC_NO_DEVICE)
+        return SYMCOLL_OK; /* the library's own, which may be a pad in pinned memory */
+    bool overruns_own = sc_device_holding(pointer, 0) != SC_NO_DEVICE;
+    if (!overruns_own && (*device = sc_gpu->device_of(pointer)) == SC_NO_DEVICE)
+        return sc_error(SYMCOLL_ERR_ARGUMENT, "%s: `%s` is not device memory, but %s", function,
+                        argument, why);
+    if (overruns_own || sc_gpu->device_of((const char *)pointer + bytes - 1) != *device)
         return sc_error(SYMCOLL_ERR_ARGUMENT, "%s: `%s` ends before the %zu bytes that it needs",
                         function, argument, bytes);
     return SYMCOLL_OK;

@@ -194,7 +194,8 @@ static symcoll_status find_stream(const sc_call *call, const void *memory, sc_cu
     int device = SC_NO_DEVICE;
     SC_TRY(sc_cuda_load(function));
     if (call->part_bytes > 0)
-        SC_TRY(sc_cuda_device_holding(function, "buffer", memory, call->part_bytes, &device));
+        SC_TRY(sc_cuda_device_holding(function, "buffer", memory, call->part_bytes,
+                                      "the call has a `stream`", &device));
     else if (!call->opts.stream)
         device = sc_call_buffers_device(call);
     return sc_cuda_stream_on(function, call->opts.stream, device, stream);
