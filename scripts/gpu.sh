@@ -31,6 +31,9 @@ stage_bench() {
     for ranks in ${RANKS:-2 4}; do
         timeout 300 "$bin/symcoll" run -n "$ranks" "$bin/bench_cuda" || status=1
         timeout 300 "$bin/bench_cuda" --threads "$ranks" || status=1
+        echo "With SYMCOLL_CUDA_ALGORITHM=rotating:"
+        SYMCOLL_CUDA_ALGORITHM=rotating timeout 120 "$bin/symcoll" run -n "$ranks" \
+            "$bin/bench_cuda" --brief || status=1
     done
     timeout 120 "$bin/symcoll" run -n 2 "$bin/bench_cuda" --windows || status=1
     timeout 120 "$bin/bench_cuda" --threads 2 --windows || status=1

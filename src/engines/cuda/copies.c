@@ -19,8 +19,9 @@ static char *slot_of(const sc_round *round, int receiver, int sender) {
            (size_t)sender * sc_buffer_of(round, receiver, SC_OUTPUT)->slot_bytes;
 }
 
-static char *output_from(const sc_round *round, int sender) {
-    return (char *)round->call->out + sc_call_received(round->call, sender).offset + round->at;
+static symcoll_status copy_own_chunk(const sc_round *round) {
+    sc_cuda_piece own = sc_own_chunk(round);
+    return sc_add_copy(round->cuda, own.to, own.from, own.bytes);
 }
 
 static symcoll_status reduce_slots(const sc_round *round, size_t bytes) {
@@ -31,7 +32,7 @@ static symcoll_status reduce_slots(const sc_round *round, size_t bytes) {
     for (int rank = 0; rank < call->size; rank++)
         pointers[rank] = rank == call->rank ? sc_chunk_address(round, rank, SC_INPUT, rank)
                                             : slot_of(round, call->rank, rank);
-    pointers[call->size] = output_from(round, 0);
+    pointers[call->size] = sc_output_from(round, 0);
     return sc_add_job(round->cuda, &job);
 }
 
@@ -43,10 +44,10 @@ symcoll_status sc_pull(const sc_round *round) {
     for (int distance = 1; distance < call->size && bytes > 0; distance++) {
         int peer = (call->rank + distance) % call->size;
         SC_TRY(sc_add_copy(round->cuda,
-                           reduces ? slot_of(round, call->rank, peer) : output_from(round, peer),
+                           reduces ? slot_of(round, call->rank, peer) : sc_output_from(round, peer),
                            sc_chunk_address(round, peer, SC_INPUT, call->rank), bytes));
     }
-    SC_TRY(sc_copy_own_part(round));
+    SC_TRY(copy_own_chunk(round));
     SC_TRY(sc_add_stream_meeting(round, NULL));
     return reduces && bytes > 0 ? reduce_slots(round, bytes) : SYMCOLL_OK;
 }
@@ -62,13 +63,13 @@ symcoll_status sc_push(const sc_round *round) {
         SC_TRY(sc_add_copy(round->cuda, slot_of(round, peer, call->rank),
                            sc_chunk_address(round, call->rank, SC_INPUT, peer), bytes));
     }
-    SC_TRY(sc_copy_own_part(round));
+    SC_TRY(copy_own_chunk(round));
     SC_TRY(sc_add_stream_meeting(round, NULL));
     if (sc_kinds[call->kind].reduces)
         return reduce_slots(round, bytes);
     for (int peer = 0; peer < call->size; peer++)
         if (peer != call->rank)
-            SC_TRY(sc_add_copy(round->cuda, output_from(round, peer),
+            SC_TRY(sc_add_copy(round->cuda, sc_output_from(round, peer),
                                slot_of(round, call->rank, peer), bytes));
     return SYMCOLL_OK;
 }

@@ -40,41 +40,69 @@ static int staged_parts(const sc_round *round, sc_side side) {
     return staged ? sc_part_count(round->call, side) : 0;
 }
 
-static symcoll_status copy_sent(const sc_round *round, int receiver, char *to) {
-    sc_part part = sc_call_sent(round->call, receiver);
-    return sc_add_copy(round->cuda, to, (const char *)round->call->in + part.offset + round->at,
-                       sc_chunk_of(round, part.bytes));
+typedef struct copy_list {
+    size_t count;
+    sc_cuda_piece pieces[SC_CUDA_MAX_RANKS];
+} copy_list;
+
+static void list_copy(copy_list *list, sc_cuda_piece piece) {
+    if (piece.bytes > 0)
+        list->pieces[list->count++] = piece;
 }
 
-symcoll_status sc_copy_own_part(const sc_round *round) {
+/* The driver takes about 5 us to add a copy, in which the GPU could move several MiB. */
+static symcoll_status add_copies(const sc_round *round, const copy_list *list) {
+    if (list->count > 1 && round->cuda->chunk_bytes <= SC_MIB)
+        return sc_add_pieces(round->cuda, list->pieces, list->count);
+    for (const sc_cuda_piece *piece = list->pieces; piece < list->pieces + list->count; piece++)
+        SC_TRY(sc_add_copy(round->cuda, piece->to, piece->from, piece->bytes));
+    return SYMCOLL_OK;
+}
+
+static sc_cuda_piece sent_chunk(const sc_round *round, int receiver, char *to) {
+    sc_part part = sc_call_sent(round->call, receiver);
+    return (sc_cuda_piece){to, (const char *)round->call->in + part.offset + round->at,
+                           sc_chunk_of(round, part.bytes)};
+}
+
+char *sc_output_from(const sc_round *round, int sender) {
+    return (char *)round->call->out + sc_call_received(round->call, sender).offset + round->at;
+}
+
+sc_cuda_piece sc_own_chunk(const sc_round *round) {
     const sc_call *call = round->call;
     if (call->in_place || sc_kinds[call->kind].reduces || call->in_bytes == 0 ||
         call->out_bytes == 0)
-        return SYMCOLL_OK;
-    return copy_sent(round, call->rank,
-                     (char *)call->out + sc_call_received(call, call->rank).offset + round->at);
+        return (sc_cuda_piece){0};
+    return sent_chunk(round, call->rank, sc_output_from(round, call->rank));
 }
 
 symcoll_status sc_stage_input(const sc_round *round) {
-    const sc_call *call = round->call;
+    int rank = round->call->rank;
+    copy_list list;
+    list.count = 0;
     for (int receiver = 0; receiver < staged_parts(round, SC_INPUT); receiver++)
-        if (!sc_kinds[call->kind].scatters || !stays_home(round, call->rank, receiver))
-            SC_TRY(copy_sent(round, receiver,
-                             sc_chunk_address(round, call->rank, SC_INPUT, receiver)));
-    return stays_home(round, call->rank, call->rank) ? sc_copy_own_part(round) : SYMCOLL_OK;
+        if (!sc_kinds[round->call->kind].scatters || !stays_home(round, rank, receiver))
+            list_copy(&list, sent_chunk(round, receiver,
+                                        sc_chunk_address(round, rank, SC_INPUT, receiver)));
+    if (stays_home(round, rank, rank))
+        list_copy(&list, sc_own_chunk(round));
+    return add_copies(round, &list);
 }
 
 symcoll_status sc_unstage_output(const sc_round *round) {
     const sc_call *call = round->call;
+    copy_list list;
+    list.count = 0;
     for (int index = 0; index < staged_parts(round, SC_OUTPUT); index++) {
         int sender = sc_kinds[call->kind].gathers ? index : call->root;
-        sc_part part = sc_call_received(call, sender);
         if (!stays_home(round, sender, call->rank))
-            SC_TRY(sc_add_copy(round->cuda, (char *)call->out + part.offset + round->at,
-                               sc_chunk_address(round, call->rank, SC_OUTPUT, sender),
-                               sc_chunk_of(round, part.bytes)));
+            list_copy(&list,
+                      (sc_cuda_piece){sc_output_from(round, sender),
+                                      sc_chunk_address(round, call->rank, SC_OUTPUT, sender),
+                                      sc_chunk_of(round, sc_call_received(call, sender).bytes)});
     }
-    return SYMCOLL_OK;
+    return add_copies(round, &list);
 }
 
 /* ---- Jobs ---------------------------------------------------------------------------------- */

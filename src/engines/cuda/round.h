@@ -40,6 +40,8 @@ symcoll_status sc_add_flag(sc_cuda *cuda, sc_flag_action action, void *on_board,
 symcoll_status sc_add_stamp(sc_cuda *cuda, int rank, uint32_t stamp);
 symcoll_status sc_flush_flags(sc_cuda *cuda);
 symcoll_status sc_add_copy(sc_cuda *cuda, void *to, const void *from, size_t bytes);
+/* As many copies, by a kernel. */
+symcoll_status sc_add_pieces(sc_cuda *cuda, const sc_cuda_piece *pieces, size_t count);
 symcoll_status sc_add_job(sc_cuda *cuda, const sc_job *job);
 /* Where ranks are threads, returns once all have added as much. */
 symcoll_status sc_keep_abreast(sc_cuda *cuda);
@@ -55,8 +57,10 @@ char *sc_chunk_address(const sc_round *round, int rank, sc_side side, int peer);
 /* Between this rank's buffers and its staging area, if it has staged that side. */
 symcoll_status sc_stage_input(const sc_round *round);
 symcoll_status sc_unstage_output(const sc_round *round);
-/* From this rank's input to its output, unless it is in place or to be reduced. */
-symcoll_status sc_copy_own_part(const sc_round *round);
+/* Where the chunk from `sender` belongs in this rank's output. */
+char *sc_output_from(const sc_round *round, int sender);
+/* The copy from this rank's input to its output; empty if that is in place or to be reduced. */
+sc_cuda_piece sc_own_chunk(const sc_round *round);
 
 /* A job with no tasks, for the call's reduction or else for copies. */
 void sc_job_begin(const sc_round *round, sc_gate_kind gate, bool reduces, sc_job *job);

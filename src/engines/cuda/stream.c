@@ -33,6 +33,28 @@ symcoll_status sc_add_job(sc_cuda *cuda, const sc_job *job) {
     return SYMCOLL_OK;
 }
 
+/* Pieces that are not aligned alike are copied word by word, so the words should be wide. */
+static symcoll_type widest_word(const sc_cuda_piece *pieces, size_t count) {
+    uintptr_t bits = 0;
+    for (const sc_cuda_piece *piece = pieces; piece < pieces + count; piece++)
+        bits |= (uintptr_t)piece->to | (uintptr_t)piece->from | piece->bytes;
+    return bits % 2 ? SYMCOLL_U8 : bits % 4 ? SYMCOLL_U16 : SYMCOLL_U32;
+}
+
+symcoll_status sc_add_pieces(sc_cuda *cuda, const sc_cuda_piece *pieces, size_t count) {
+    for (size_t first = 0; first < count; first += SC_JOB_TASKS) {
+        size_t length = sc_clip(count, first, SC_JOB_TASKS);
+        sc_job job = {.type = widest_word(pieces + first, length), .op = SYMCOLL_BOR};
+        for (const sc_cuda_piece *piece = pieces + first; length-- > 0; piece++) {
+            char **pointers = sc_job_add_task(&job, piece->bytes, 1, 1);
+            pointers[0] = (char *)piece->from;
+            pointers[1] = piece->to;
+        }
+        SC_TRY(sc_add_job(cuda, &job));
+    }
+    return SYMCOLL_OK;
+}
+
 symcoll_status sc_keep_abreast(sc_cuda *cuda) {
     if (!cuda->has_threads)
         return SYMCOLL_OK;
