@@ -1,6 +1,5 @@
 /* How streams meet without a kernel that spins: by memory operations on the group's pinned board.
- * Each rank has a *stamp* there. One rank, the call's *worker*, waits for all, and then serves
- * them:
+ * Each rank has a *stamp* there. One rank, the call's *worker*, waits for all, and serves them:
  *
  *     worker                             every other rank
  *     stamp = tag                        stamp = tag

@@ -3,11 +3,11 @@
  * are served in the same way, across the links between them. What counts is how often the GPU
  * switches processes, which it does for a kernel or a copy, but not for a flag.
  *
- *     one_for_all   Rank 0 works, and serves all. If the others run nothing, there is no switch.
- *     rotating      For N ranks that each run something between calls. The GPU has to visit them
- * all, and would then go back to the worker: N switches. So the ranks are served one by one, each
- * by its predecessor once that has the GPU, and the last of them is the next worker: N - 1
- * switches.
+ * In one_for_all, rank 0 works and serves all. If the others run nothing, there is no switch.
+ *
+ * Rotating is for N ranks that each run something between calls. The GPU has to visit them all, and
+ * would then go back to the worker: N switches. So the ranks are served one by one, each by its
+ * predecessor once that has the GPU, and the last of them is the next worker: N - 1 switches.
  *
  * A rank fills its staging area before it arrives and empties it after it is served, and the worker
  * touches it only in between, so each round finds it free. A rank serves its successor within the

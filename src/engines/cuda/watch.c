@@ -80,17 +80,20 @@ static bool is_in_call(uint32_t stamp, uint16_t call) {
     return !(stamp & SC_SERVED) && sc_call_in(stamp) == call;
 }
 
+/* Its tag is spent, and it waits for its predecessor to serve it. */
 static bool is_queued(uint32_t stamp, uint16_t call) {
     return is_in_call(stamp, call) && !(stamp & (SC_TAG_BITS | SC_WRITING));
 }
 
 static void observe_queue(const sc_cuda *cuda, device_wait *wait) {
-    int rank = cuda->group->rank;
-    do {
-        rank = (rank > 0 ? rank : cuda->group->size) - 1;
+    const symcoll_group *group = cuda->group;
+    for (int ahead = 1; ahead < group->size; ahead++) {
+        int rank = (group->rank + group->size - ahead) % group->size;
         wait->late = sc_rank_bit(rank);
         wait->queue |= wait->late;
-    } while (rank != cuda->group->rank && is_queued(atomic_load(stamp_of(cuda, rank)), wait->call));
+        if (!is_queued(atomic_load(stamp_of(cuda, rank)), wait->call))
+            break;
+    }
 }
 
 /* Only rank 0 can tell a dissenter: any other may be a call ahead of one that rank 0 has yet to
