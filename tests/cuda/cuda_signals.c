@@ -205,6 +205,23 @@ static void release_early(device_rank *own) {
     meet(own->self);
 }
 
+/* The processor must not be sent to read or write there. */
+static void take_for_host_memory(symcoll_group *group, void *on_device) {
+    const symcoll_status refused = SYMCOLL_ERR_ARGUMENT;
+    symcoll_window *window = create_window(group, 64);
+    CHECK_FAILS(symcoll_put(window, 0, 0, on_device, 8, NULL), refused, "`source` is device");
+    CHECK_FAILS(symcoll_get(window, 0, 0, on_device, 8, NULL), refused, "`destination` is device");
+    CHECK_FAILS(symcoll_atomic_add(window, 0, 0, 0, on_device, NULL), refused, "`previous` is");
+    CHECK_FAILS(symcoll_wait_until(window, 0, SYMCOLL_EQ, 0, on_device, NULL), refused, "`seen`");
+    CHECK_OK(symcoll_window_release(window));
+    symcoll_tensor *strided;
+    CHECK_OK(symcoll_tensor_wrap(on_device, SYMCOLL_HOST, SYMCOLL_U8, SYMCOLL_SHAPE(2),
+                                 SYMCOLL_WRAP_OPTS(.strides = (int64_t[]){2}), &strided));
+    CHECK_FAILS(symcoll_tensor_all_reduce_in_place(group, strided, SYMCOLL_SUM, NULL),
+                SYMCOLL_ERR_UNSUPPORTED, "cannot lie in device memory");
+    CHECK_OK(symcoll_tensor_release(strided));
+}
+
 static void pass_bad_arguments(device_rank *own) {
     symcoll_window *window = device_window(own->group, 64);
     char *inside = buffer_of(window, own->rank);
@@ -221,6 +238,7 @@ static void pass_bad_arguments(device_rank *own) {
                 SYMCOLL_ERR_ARGUMENT, "`seen` is not aligned");
     CHECK_FAILS(symcoll_window_barrier(window, SYMCOLL_MAX_CHANNELS, opts), SYMCOLL_ERR_LIMIT,
                 "`channel`");
+    take_for_host_memory(own->group, inside);
     check_window_works(own, window);
     CHECK_OK(symcoll_window_release(window));
 }
