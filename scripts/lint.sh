@@ -109,12 +109,20 @@ check_layers() {
         END { exit failed }'
 }
 
+# The compiler allows two types of one name as long as no file sees both.
+check_type_names() {
+    sources 'src/*.[ch]' 'src/*.cu' 'src/*.cuh' |
+        xargs grep -hoP '^(typedef )?(struct|enum|union) \Ksc_\w+(?= \{)' | sort | uniq -d |
+        awk '{ print $0 " names more than one type" } END { exit NR > 0 }'
+}
+
 status=0
 step() {
     echo "lint: $1"
     "${@:2}" || status=1
 }
 step layers check_layers
+step "type names" check_type_names
 step clang-format clang-format --dry-run --Werror "${c_family[@]}"
 step clang-tidy tidy_c
 step "clang-tidy, stand-ins" tidy_stand_ins
