@@ -18,8 +18,10 @@ stage_tests() {
 stage_sanitizer() {
     local tool check
     for tool in memcheck racecheck synccheck; do
-        check=(timeout 120 compute-sanitizer --tool "$tool" --error-exitcode 1)
-        "${check[@]}" "$bin/test_gpu_results" arithmetic.threads each_algorithm.threads || return
+        check=(timeout 120 compute-sanitizer --tool "$tool" --error-exitcode 1
+            --target-processes all)
+        "${check[@]}" "$bin/test_gpu_results" arithmetic.threads each_algorithm.threads \
+            each_rank_as_worker || return
         "${check[@]}" "$bin/test_gpu_tensors" results.threads || return
     done
     timeout 120 compute-sanitizer --tool memcheck --error-exitcode 1 --target-processes all \

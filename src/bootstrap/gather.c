@@ -48,6 +48,13 @@ static struct {
     TAILQ_HEAD(, sc_gather) gathers;
 } job = {.gathers = TAILQ_HEAD_INITIALIZER(job.gathers)};
 
+static bool absentee_is_wanted(void) {
+    sc_process_lock();
+    bool wanted = job.absentee_wanted;
+    sc_process_unlock();
+    return wanted;
+}
+
 static sc_gather *add_gather(uint64_t name) {
     sc_gather *gather = calloc(1, sizeof *gather + (size_t)job.size * sizeof(char *));
     if (gather) {
@@ -89,12 +96,9 @@ static void while_held_up(const char *key) {
     if (!job.signed_in)
         sc_pmix_sign_in(key);
     job.signed_in = true;
-    sc_process_lock();
-    bool wanted = job.absentee_wanted;
-    sc_process_unlock();
-    if (!wanted)
+    if (!absentee_is_wanted())
         return;
-    int absentee = sc_pmix_find_absent(key, job.size);
+    int absentee = sc_pmix_find_absent(key, job.size, absentee_is_wanted);
     sc_process_lock();
     job.absentee = absentee;
     job.absentee_wanted = false;

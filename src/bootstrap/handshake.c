@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PROTOCOL = 2 };
+enum { PROTOCOL = 3 };
 
 typedef union descriptor_space {
     struct cmsghdr header;

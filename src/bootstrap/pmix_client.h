@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <symcoll.h>
 
 enum { SC_PMIX_VERSION_BYTES = 32 };
@@ -20,4 +21,4 @@ symcoll_status sc_pmix_fetch(int rank, const char *key, char **text);
  * second gives the lowest rank that has not; or -1, as it does under Slurm, which keeps no names.
  */
 void sc_pmix_sign_in(const char *key);
-int sc_pmix_find_absent(const char *key, int size);
+int sc_pmix_find_absent(const char *key, int size, bool (*still_wanted)(void));

@@ -57,6 +57,52 @@ static void every_call(void) {
     RUN_IN_EACH_REGIME(replay_every_call, .size = 3);
 }
 
+static void stall(void *unused) {
+    (void)unused;
+    sleep_us(300);
+}
+
+/* Each graph has kept the algorithm and the worker of its capture, and any may follow any other. */
+static void replay_in_any_order(test_rank *self) {
+    enum { GRAPHS = 10 };
+    void *stream = start_on_device(self), *graphs[GRAPHS];
+    device_run *runs = calloc(GRAPHS, sizeof *runs);
+    random_stream common = {test_seed()}, own = {hash_pair(test_seed(), self->rank)};
+    for (int index = 0; index < GRAPHS; index++) {
+        trial plan = {(collective)random_below(&common, COLLECTIVE_COUNT), index % 3 ? 333 : 45001,
+                      .root = index % self->size, .memory = index % 4 % (MIXED + 1), .seed = index};
+        plan.low_contention = plan.call == ALL_GATHER || plan.call == ALL_TO_ALL;
+        device_trial_prepare(&runs[index], self->group, &plan);
+        capture_begin(stream);
+        CHECK_OK(device_trial_issue(&runs[index], stream));
+        graphs[index] = end_capture_together(self, stream);
+    }
+    for (int turn = 0; turn < 10 * GRAPHS; turn++) {
+        int index = turn < GRAPHS ? turn : random_below(&common, GRAPHS);
+        if (random_below(&own, 8) == 0)
+            stream_call(stream, stall, NULL);
+        if (random_below(&common, 4) == 0)
+            CHECK_OK(device_trial_issue(&runs[index], stream));
+        else
+            graph_launch(graphs[index], stream);
+    }
+    stream_finish(stream);
+    CHECK_OK(symcoll_group_status(self->group));
+    meet(self);
+    for (int index = 0; index < GRAPHS; index++) {
+        device_trial_check(&runs[index]);
+        graph_destroy(graphs[index]);
+        device_trial_release(&runs[index]);
+    }
+    free(runs);
+    stream_destroy(stream);
+}
+
+static void any_order(void) {
+    for (int size = 2; size <= 4; size += 2)
+        RUN_RANKS(replay_in_any_order, .size = size);
+}
+
 /* A symmetric word that each call multiplies by the number of ranks. */
 typedef struct tripler {
     test_rank *self;
@@ -231,6 +277,7 @@ int main(int argc, char **argv) {
         TEST_CASE(every_call, AS_EITHER),   TEST_CASE(many_replays, AS_EITHER),
         TEST_CASE(disagreement, AS_EITHER), TEST_CASE(late, AS_EITHER),
         TEST_CASE(killed, AS_PROCESSES),    TEST_CASE(outlives_its_group, AS_EITHER),
+        TEST_CASE(any_order, AS_PROCESSES),
     };
     return test_main(argc, argv, cases, COUNT_OF(cases));
 }

@@ -36,6 +36,10 @@ static void each_algorithm(void) {
     }
 }
 
+static void each_rank_as_worker(void) {
+    RUN_ROTATING(run_some_calls, .size = 3);
+}
+
 static void copy_and_learn(test_rank *self) {
     void *stream = start_on_device(self);
     static const collective calls[] = {ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL, ALL_TO_ALL_V};
@@ -197,6 +201,7 @@ int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST_CASE(shapes, AS_EITHER),
         TEST_CASE(each_algorithm, AS_THREADS),
+        TEST_CASE(each_rank_as_worker, AS_PROCESSES),
         TEST_CASE(low_contention_and_dynamic, AS_EITHER),
         TEST_CASE(many_ranks, AS_EITHER),
         TEST_CASE(arithmetic, AS_EITHER),

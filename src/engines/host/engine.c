@@ -108,7 +108,7 @@ static bool should_stream_output(const sc_host *host, const sc_call *call) {
 
 /* There is nothing to post, but a reduction still scales or normalises. */
 static symcoll_status run_alone(sc_host *host, const sc_call *call) {
-    if (host->streams_output)
+    if (host->streams_output && sc_kinds[call->kind].reduces)
         SC_TRY(sc_staging_commit(host));
     host->multipliers[0] = call->opts.multiplier;
     sc_host_keep_own(host, call, 0, SIZE_MAX);

@@ -18,7 +18,8 @@
  * cache has passed on to the shared one by the time they are read. */
 #define FAR_CHUNK (64 * SC_KIB)
 
-enum { MOST_CUT = 4 }; /* beyond that, the added steps cost more than the caches save */
+/* Past these, the added steps cost more than the caches save. */
+enum { MOST_CUT = 4, SMALLEST_CUT_LANE = 8 * SC_KIB };
 
 symcoll_status sc_staging_commit(sc_host *host) {
     if (host->scratch)
@@ -37,7 +38,9 @@ symcoll_status sc_staging_commit(sc_host *host) {
  * call takes several rounds anyway, they use less of their areas, and those stay in the caches. */
 static size_t lane_room(const symcoll_group *group, size_t lanes, size_t bytes) {
     size_t room = SC_STAGING_HALF / lanes;
-    return lanes > 1 && bytes > room ? room / sc_min((size_t)group->ranks_per_cpu, MOST_CUT) : room;
+    if (lanes == 1 || bytes <= room || room <= SMALLEST_CUT_LANE)
+        return room;
+    return sc_max(room / sc_min((size_t)group->ranks_per_cpu, MOST_CUT), SMALLEST_CUT_LANE);
 }
 
 symcoll_status sc_staging_begin(sc_host *host, const sc_call *call, int lanes, size_t bytes,

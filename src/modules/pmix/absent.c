@@ -34,7 +34,7 @@ void sc_pmix_sign_in(const char *key) {
     (void)key;
 }
 
-int sc_pmix_find_absent(const char *key, int size) {
-    (void)key, (void)size;
+int sc_pmix_find_absent(const char *key, int size, bool (*still_wanted)(void)) {
+    (void)key, (void)size, (void)still_wanted;
     return -1;
 }

@@ -212,9 +212,9 @@ static pmix_status_t look_up(const char *key, int rank) {
 }
 
 /* An absence means something only if this rank can find itself. */
-int sc_pmix_find_absent(const char *key, int size) {
+int sc_pmix_find_absent(const char *key, int size, bool (*still_wanted)(void)) {
     pmix_status_t result = look_up(key, (int)self.rank);
-    for (int rank = 0; rank < size && result == PMIX_SUCCESS; rank++)
+    for (int rank = 0; rank < size && result == PMIX_SUCCESS && still_wanted(); rank++)
         if ((result = look_up(key, rank)) == PMIX_ERR_NOT_FOUND)
             return rank;
     return -1;
