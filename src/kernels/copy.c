@@ -2,6 +2,32 @@
 #include "kernels/isa.h"
 #include "kernels/vector.h"
 
+enum { PREFETCH_BYTES = 512 }; /* measured on Zen 3 */
+
+INLINE void copy_line(char *to, const char *from) {
+    UNROLLED for (size_t i = 0; i < LINE_BYTES; i += VEC_BYTES) {
+        vec_store(to + i, vec_load(from + i));
+    }
+}
+
+/* It never prefetches past the end, where the peer may be writing. There is no streaming form: on
+ * Zen 3, two streams of such stores that alternate by the line can take five times as long. */
+void SC_PER_ISA(sc_twin_copier)(sc_move remote, sc_move local, size_t bytes) {
+    for (size_t ahead = 0; ahead < sc_min(PREFETCH_BYTES, bytes); ahead += LINE_BYTES)
+        __builtin_prefetch(remote.from + ahead);
+    size_t offset = sc_min(-(uintptr_t)remote.to % LINE_BYTES, bytes);
+    memcpy(remote.to, remote.from, offset);
+    memcpy(local.to, local.from, offset);
+    for (; offset + LINE_BYTES <= bytes; offset += LINE_BYTES) {
+        if (offset + PREFETCH_BYTES < bytes)
+            __builtin_prefetch(remote.from + offset + PREFETCH_BYTES);
+        copy_line(remote.to + offset, remote.from + offset);
+        copy_line(local.to + offset, local.from + offset);
+    }
+    memcpy(remote.to + offset, remote.from + offset, bytes - offset);
+    memcpy(local.to + offset, local.from + offset, bytes - offset);
+}
+
 #ifdef __x86_64__
 #include <immintrin.h>
 

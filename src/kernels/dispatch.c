@@ -8,6 +8,7 @@
 
 extern sc_reducer_table sc_reducers_avx512, sc_reducers_avx2;
 sc_copier sc_copier_avx512, sc_copier_avx2;
+sc_twin_copier sc_twin_copier_avx512, sc_twin_copier_avx2;
 sc_converter sc_converter_avx512, sc_converter_avx2;
 
 /* The builtin also checks that the system saves the wide registers. Clang's lacks F16C. */
@@ -26,11 +27,13 @@ static bool has_avx512(void) {
 #else
 extern sc_reducer_table sc_reducers_neon;
 sc_copier sc_copier_neon;
+sc_twin_copier sc_twin_copier_neon;
 sc_converter sc_converter_neon;
 #endif
 
 extern sc_reducer_table sc_reducers_portable;
 sc_copier sc_copier_portable;
+sc_twin_copier sc_twin_copier_portable;
 sc_converter sc_converter_portable;
 
 static bool always(void) {
@@ -39,12 +42,14 @@ static bool always(void) {
 
 static const sc_kernels instruction_sets[] = {
 #ifdef __x86_64__
-    {"avx512", has_avx512, &sc_reducers_avx512, sc_copier_avx512, sc_converter_avx512},
-    {"avx2", has_avx2, &sc_reducers_avx2, sc_copier_avx2, sc_converter_avx2},
+    {"avx512", has_avx512, &sc_reducers_avx512, sc_copier_avx512, sc_twin_copier_avx512,
+     sc_converter_avx512},
+    {"avx2", has_avx2, &sc_reducers_avx2, sc_copier_avx2, sc_twin_copier_avx2, sc_converter_avx2},
 #else
-    {"neon", always, &sc_reducers_neon, sc_copier_neon, sc_converter_neon},
+    {"neon", always, &sc_reducers_neon, sc_copier_neon, sc_twin_copier_neon, sc_converter_neon},
 #endif
-    {"portable", always, &sc_reducers_portable, sc_copier_portable, sc_converter_portable},
+    {"portable", always, &sc_reducers_portable, sc_copier_portable, sc_twin_copier_portable,
+     sc_converter_portable},
 };
 
 const sc_kernels *sc_kernels_at(int index) {
@@ -108,4 +113,8 @@ void sc_copy_streaming(const sc_kernels *kernels, void *out, const void *in, siz
 
 void sc_copy_in_vectors(const sc_kernels *kernels, void *out, const void *in, size_t bytes) {
     kernels->copy(out, in, bytes, false);
+}
+
+void sc_copy_both(const sc_kernels *kernels, sc_move remote, sc_move local, size_t bytes) {
+    kernels->copy_both(remote, local, bytes);
 }

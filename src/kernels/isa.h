@@ -6,6 +6,7 @@
 
 typedef sc_reducer *const sc_reducer_table[SC_TYPE_END][SC_OP_END];
 typedef void sc_copier(void *out, const void *in, size_t bytes, bool streaming);
+typedef void sc_twin_copier(sc_move remote, sc_move local, size_t bytes);
 /* Needs the default floating-point mode. It widens if `divisor` is 0, and else narrows. */
 typedef void sc_converter(symcoll_type type, int divisor, const void *in, void *out, size_t count);
 
@@ -14,6 +15,7 @@ struct sc_kernels {
     bool (*runs_here)(void);
     sc_reducer_table *reducers;
     sc_copier *copy;
+    sc_twin_copier *copy_both;
     sc_converter *convert;
 };
 
@@ -25,5 +27,6 @@ struct sc_kernels {
 
 extern sc_reducer_table SC_PER_ISA(sc_reducers);
 sc_copier SC_PER_ISA(sc_copier);
+sc_twin_copier SC_PER_ISA(sc_twin_copier);
 sc_converter SC_PER_ISA(sc_converter);
 #endif

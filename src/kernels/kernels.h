@@ -62,3 +62,12 @@ static inline void sc_streaming_fence(void) {
     __asm__ volatile("sfence" ::: "memory");
 #endif
 }
+
+typedef struct sc_move {
+    char *to;
+    const char *from;
+} sc_move;
+
+/* Two copies of `bytes`, which is not 0. The local one is done while the other waits for its lines
+ * from another core's cache. */
+void sc_copy_both(const sc_kernels *kernels, sc_move remote, sc_move local, size_t bytes);

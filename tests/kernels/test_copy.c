@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { LINE = 64, LARGE = (1 << 20) + 37, CANARY = 0xa5 };
+enum { LINE = 64, PAIRED = 16 * LINE, LARGE = (1 << 20) + 37, CANARY = 0xa5 };
 
 static guarded source, target;
 
@@ -36,6 +36,21 @@ static void check_length(const sc_kernels *kernels, size_t bytes) {
     }
 }
 
+/* The second target lies `apart` behind the first, with canaries between and around them. */
+static void check_both(const sc_kernels *kernels, size_t shift, size_t apart, size_t bytes) {
+    static unsigned char expected[4 * PAIRED];
+    const unsigned char *remote = source.end - bytes, *local = source.begin + shift / 2;
+    memset(expected, CANARY, sizeof expected);
+    memcpy(expected + shift, remote, bytes);
+    memcpy(expected + shift + apart, local, bytes);
+    char *out = memset(target.begin, CANARY, sizeof expected);
+    sc_copy_both(kernels, (sc_move){out + shift, (const char *)remote},
+                 (sc_move){out + shift + apart, (const char *)local}, bytes);
+    if (memcmp(out, expected, sizeof expected) != 0)
+        fail("%s: wrong pair of copies of %zu bytes to offsets %zu and %zu",
+             sc_kernels_name(kernels), bytes, shift, shift + apart);
+}
+
 void run_tests(void) {
     source = map_guarded(LARGE + 2 * LINE);
     target = map_guarded(LARGE + 2 * LINE);
@@ -46,6 +61,9 @@ void run_tests(void) {
         sc_copy_streaming(*kernels, NULL, NULL, 0);
         for (size_t bytes = 0; bytes <= (size_t)4 * LINE; bytes++)
             check_length(*kernels, bytes);
+        for (size_t bytes = 1; bytes < PAIRED; bytes += 31)
+            for (size_t shift = 0; shift < LINE; shift += 3)
+                check_both(*kernels, shift, PAIRED + bytes % 2 * shift, bytes);
         check_copy(*kernels, target.begin + 5, source.end - LARGE, LARGE);
         check_copy(*kernels, target.end - LARGE, source.begin, LARGE);
     }

@@ -29,6 +29,8 @@ typedef struct sc_placement {
 #define SC_SCRATCH_BYTES (8 * SC_KIB)
 /* Below this, waiting for streamed stores to land costs more than they save. */
 #define SC_SMALLEST_STREAMED_PAYLOAD (4 * SC_KIB)
+/* A smaller part that a rank sends to itself is better copied while it waits for its peers. */
+#define SC_SMALLEST_PAIRED_PART (4 * SC_KIB)
 
 typedef struct sc_host {
     sc_engine engine;
@@ -79,6 +81,12 @@ static inline int sc_peer_at(const sc_call *call, int distance) {
     return rank < call->size ? rank : rank - call->size;
 }
 
+/* Whether the call has the shape for sc_copy_both, on a rank's own part and a peer's. */
+static inline bool sc_may_pair_own_part(const sc_call *call) {
+    return call->part_bytes >= SC_SMALLEST_PAIRED_PART && !call->in_place &&
+           !sc_call_uneven(call) && (call->kind == SC_ALL_GATHER || call->kind == SC_ALL_TO_ALL);
+}
+
 /* The verbs, in pull.c. */
 
 /* The address here of `bytes` from byte `at` of this rank's part, in an input that is inlined or
@@ -125,6 +133,8 @@ void sc_host_reduce(sc_host *host, const sc_call *call, char *output, char *stag
  * rest, and `sources` point at that byte of each. */
 void sc_host_keep_own(const sc_host *host, const sc_call *call, size_t at, size_t limit);
 void sc_host_pull(sc_host *host, const sc_call *call, size_t at, size_t limit);
+/* Both at once, where sc_may_pair_own_part holds. It uses neither helpers nor streaming stores. */
+void sc_host_pull_with_own(const sc_host *host, const sc_call *call, size_t at, size_t limit);
 
 /* Puts the input in this rank's header. */
 void sc_inline_input(const sc_host *host, const sc_call *call, char *payload);

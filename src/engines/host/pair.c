@@ -38,11 +38,15 @@ symcoll_status sc_run_pair(sc_host *host, const sc_call *call) {
             sc_reduce(group->kernels, &reduction, out, call->count);
         return SYMCOLL_OK;
     }
-    if (receives && sends && !call->in_place)
-        sc_copy(group->kernels, out + rank * out_stride, in + rank * in_stride, bytes);
+    const bool pairs = sc_may_pair_own_part(call);
     const bool takes = receives && sc_call_sends(call, (int)peer);
+    if (receives && sends && !call->in_place && !pairs)
+        sc_copy(group->kernels, out + rank * out_stride, in + rank * in_stride, bytes);
     SC_TRY(sc_exchange_collect_from(group, theirs, signature));
-    if (takes)
+    if (pairs)
+        sc_copy_both(group->kernels, (sc_move){out + peer * out_stride, theirs->payload},
+                     (sc_move){out + rank * out_stride, in + rank * in_stride}, bytes);
+    else if (takes)
         sc_copy(group->kernels, out + peer * out_stride, theirs->payload, bytes);
     return SYMCOLL_OK;
 }

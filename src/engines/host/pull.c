@@ -52,6 +52,15 @@ static void copy_part(const sc_host *host, const sc_call *call, int sender, cons
                      bytes);
 }
 
+static void copy_peers_parts(const sc_host *host, const sc_call *call, int first_distance,
+                             size_t at, size_t limit) {
+    for (int distance = first_distance; distance < call->size; distance++) {
+        int sender = sc_peer_at(call, distance);
+        if (sc_call_sends(call, sender))
+            copy_part(host, call, sender, host->sources[sender], at, limit);
+    }
+}
+
 void sc_host_keep_own(const sc_host *host, const sc_call *call, size_t at, size_t limit) {
     if (call->in_place || sc_kinds[call->kind].reduces || call->out_bytes == 0)
         return;
@@ -70,9 +79,15 @@ void sc_host_pull(sc_host *host, const sc_call *call, size_t at, size_t limit) {
                        sc_clip(call->out_bytes, at, limit));
         return;
     }
-    for (int distance = 1; distance < call->size; distance++) {
-        int sender = sc_peer_at(call, distance);
-        if (sc_call_sends(call, sender))
-            copy_part(host, call, sender, host->sources[sender], at, limit);
-    }
+    copy_peers_parts(host, call, 1, at, limit);
+}
+
+void sc_host_pull_with_own(const sc_host *host, const sc_call *call, size_t at, size_t limit) {
+    int first = sc_peer_at(call, 1);
+    char *out = (char *)call->out + at;
+    sc_move remote = {out + sc_call_received(call, first).offset, host->sources[first]};
+    sc_move local = {out + sc_call_received(call, call->rank).offset,
+                     (const char *)call->in + sc_call_sent(call, call->rank).offset + at};
+    sc_copy_both(host->group->kernels, remote, local, sc_clip(call->part_bytes, at, limit));
+    copy_peers_parts(host, call, 2, at, limit);
 }

@@ -47,18 +47,23 @@ symcoll_status sc_run_staged(sc_host *host, const sc_call *call) {
     SC_TRY(sc_staging_begin(host, call, scatters ? call->size - 1 : 1, host->widest_part,
                             largest_chunk(host, call)));
     size_t chunk = host->staging.chunk;
+    bool pairs = sc_may_pair_own_part(call) && !host->streams_output && !sc_helpers_ready(host);
     for (size_t round = 0, at = 0; at < host->widest_part; round++, at += chunk) {
         sc_staging_turn(&host->staging, round);
         stage(host, call, round, at);
         sc_host_step_take(host);
-        sc_host_keep_own(host, call, at, chunk);
+        if (!pairs)
+            sc_host_keep_own(host, call, at, chunk);
         for (int distance = 1; distance < call->size; distance++) {
             int sender = sc_peer_at(call, distance);
             host->sources[sender] =
                 sc_staging_lane(host, round, sender, scatters ? call->rank : SC_ALL_PEERS);
         }
         SC_TRY(sc_step_wait(host->group));
-        sc_host_pull(host, call, at, chunk);
+        if (pairs)
+            sc_host_pull_with_own(host, call, at, chunk);
+        else
+            sc_host_pull(host, call, at, chunk);
     }
     return SYMCOLL_OK;
 }
