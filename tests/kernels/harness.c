@@ -146,10 +146,12 @@ void for_each_type_and_op(void (*test)(symcoll_type type, symcoll_op op)) {
 #ifdef WITH_EMULATED_AVX512
 extern sc_reducer_table sc_reducers_emulated;
 sc_copier sc_copier_emulated;
+sc_twin_copier sc_twin_copier_emulated;
 
 static const sc_kernels emulated_avx512 = {.name = "avx512 source, emulated with AVX2",
                                            .reducers = &sc_reducers_emulated,
-                                           .copy = sc_copier_emulated};
+                                           .copy = sc_copier_emulated,
+                                           .copy_both = sc_twin_copier_emulated};
 #endif
 
 int main(void) {
