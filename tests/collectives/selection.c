@@ -111,6 +111,32 @@ static void every_rule_on_both_sides_of_its_thresholds(void) {
                  sc_algorithm_names[sc_rules[rule].algorithm]);
 }
 
+/* Each input is small enough to be inlined, but only if enough of it stays with its rank. */
+static void send_lopsided_parts(test_rank *self) {
+    enum { WHOLE = 2 * SC_INLINE_BYTES };
+    static const size_t sent[] = {1, SC_INLINE_BYTES, SC_INLINE_BYTES + 1, WHOLE};
+    unsigned char in[WHOLE], out[2 * WHOLE];
+    const int peer = 1 - self->rank;
+    memset(in, 1 + self->rank, sizeof in);
+    for (size_t pair = 0; pair < COUNT_OF(sent) * COUNT_OF(sent); pair++) {
+        const size_t crossing[] = {sent[pair / COUNT_OF(sent)], sent[pair % COUNT_OF(sent)]};
+        size_t send[2], recv[2];
+        send[peer] = crossing[self->rank];
+        recv[peer] = crossing[peer];
+        send[self->rank] = recv[self->rank] = WHOLE - send[peer];
+        memset(out, 0, sizeof out);
+        CHECK_OK(symcoll_all_to_all_v(self->group, in, out, send, recv, SYMCOLL_U8, NULL));
+        CHECK(all_bytes_are(out, recv[0], 1) && all_bytes_are(out + recv[0], recv[1], 2));
+        bool both_fit = crossing[0] <= SC_INLINE_BYTES && crossing[1] <= SC_INLINE_BYTES;
+        check_used(self, both_fit ? SC_INLINE : SC_STAGED);
+    }
+}
+
+static void uneven_inputs_that_do_not_fit(void) {
+    CHECK_EQ(unsetenv("SYMCOLL_ALGORITHM"), 0);
+    RUN_RANKS(send_lopsided_parts, .size = 2);
+}
+
 /* Traded lanes outlast a call, so each way of cutting them up must be able to follow any other. */
 static void change_placement(test_rank *self) {
     sc_host *host = (sc_host *)self->group->engines[SC_HOST_ENGINE];
@@ -126,7 +152,7 @@ static void change_placement(test_rank *self) {
 }
 
 static void placement_changes_between_calls(void) {
-    CHECK_EQ(setenv("SYMCOLL_ALGORITHM", "auto", 1), 0);
+    CHECK_EQ(unsetenv("SYMCOLL_ALGORITHM"), 0);
     fix_distance(false);
     for (int size = 2; size <= 4; size += 2)
         RUN_RANKS(change_placement, .size = size);
@@ -208,6 +234,7 @@ static void ranks_must_force_the_same(void) {
 int main(int argc, char **argv) {
     static const test_case cases[] = {
         TEST_CASE(every_rule_on_both_sides_of_its_thresholds, AS_PROCESSES),
+        TEST_CASE(uneven_inputs_that_do_not_fit, AS_PROCESSES),
         TEST_CASE(placement_changes_between_calls, AS_PROCESSES),
         TEST_CASE(every_algorithm_wherever_it_applies, AS_EITHER),
         TEST_CASE(ranks_must_force_the_same, AS_PROCESSES),

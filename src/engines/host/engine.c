@@ -46,7 +46,8 @@ static size_t find_inline_limit(const sc_host *host, sc_kind kind) {
     if (sc_kinds[kind].senders == SC_NOBODY)
         return 0;
     const sc_overrides *overrides = host->group->overrides;
-    size_t limit = limit_at_edges(host, kind, sc_rules, sc_rule_count, SC_INLINE_BYTES);
+    size_t limit = limit_at_edges(host, kind, sc_rules, sc_rule_count,
+                                  sc_largest_inline(kind, host->group->size));
     return overrides ? limit_at_edges(host, kind, overrides->rules, overrides->own_count, limit)
                      : limit;
 }
@@ -57,7 +58,9 @@ static unsigned offer_input(sc_host *host, const sc_call *call) {
     if (call->in_bytes == 0)
         return SC_INLINED | SC_SYMMETRIC;
     unsigned in_place = call->in_place ? SC_IN_PLACE : 0;
-    if (call->in_bytes <= host->inline_limits[call->kind] && !sc_call_low_contention(call)) {
+    size_t kept = sc_kinds[call->kind].scatters ? sc_call_sent(call, call->rank).bytes : 0;
+    if (call->in_bytes <= host->inline_limits[call->kind] &&
+        call->in_bytes - kept <= SC_INLINE_BYTES && !sc_call_low_contention(call)) {
         sc_inline_input(host, call, payload);
         return SC_INLINED | SC_SYMMETRIC | in_place;
     }
@@ -102,8 +105,7 @@ static symcoll_status run_by_table(sc_host *host, const sc_call *call) {
 static bool should_stream_output(const sc_host *host, const sc_call *call) {
     if (call->in_place && sc_kinds[call->kind].reduces)
         return false; /* it has just read the lines that it writes */
-    size_t buffers = call->kind == SC_BROADCAST ? 1 : 2;
-    return call->out_bytes * buffers >= host->streaming_bytes;
+    return call->out_bytes + sc_min(call->in_bytes, call->out_bytes) >= host->streaming_bytes;
 }
 
 /* There is nothing to post, but a reduction still scales or normalises. */

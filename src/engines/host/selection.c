@@ -15,7 +15,8 @@ const char *const sc_algorithm_names[SC_ALGORITHM_END] = {
 
 enum {
     WHOLE_REDUCTIONS = 1 << SC_ALL_REDUCE | 1 << SC_REDUCE,
-    EXCHANGES = 1 << SC_ALL_GATHER | 1 << SC_REDUCE_SCATTER | 1 << SC_ALL_TO_ALL,
+    SCATTERS_OF_ALL = 1 << SC_REDUCE_SCATTER | 1 << SC_ALL_TO_ALL,
+    EXCHANGES = 1 << SC_ALL_GATHER | SCATTERS_OF_ALL,
     ROOTED_COPIES = 1 << SC_BROADCAST | 1 << SC_GATHER | 1 << SC_SCATTER,
     PARTWISE = EXCHANGES | ROOTED_COPIES,
     ANY_RANKS = SYMCOLL_MAX_RANKS
@@ -40,7 +41,8 @@ const sc_rule sc_rules[] = {
     {WHOLE_REDUCTIONS, 2, ANY_BYTES, SC_ANY_BUFFERS, SC_ANY_DISTANCE, SC_STAGED},
     {WHOLE_REDUCTIONS, ANY_RANKS, ANY_BYTES, SC_ANY_BUFFERS, SC_ANY_DISTANCE, SC_STAGED_TWO_SHOT},
 
-    {EXCHANGES, 2, 32 * SC_KIB, SC_ANY_BUFFERS, SC_ANY_DISTANCE, SC_INLINE},
+    {SCATTERS_OF_ALL, 2, 64 * SC_KIB, SC_ANY_BUFFERS, SC_ANY_DISTANCE, SC_INLINE},
+    {1 << SC_ALL_GATHER, 2, 32 * SC_KIB, SC_ANY_BUFFERS, SC_ANY_DISTANCE, SC_INLINE},
     {EXCHANGES, 2, 192 * SC_KIB, SC_ANY_BUFFERS, SC_NEAR, SC_STAGED},
 
     {ROOTED_COPIES, 2, 3 * SC_KIB, SC_ANY_BUFFERS, SC_ANY_DISTANCE, SC_INLINE},
@@ -55,11 +57,15 @@ const sc_rule sc_rules[] = {
 
 const size_t sc_rule_count = SC_COUNT_OF(sc_rules);
 
+size_t sc_largest_inline(sc_kind kind, int ranks) {
+    return ranks == 2 && sc_kinds[kind].scatters ? 2 * SC_INLINE_BYTES : SC_INLINE_BYTES;
+}
+
 bool sc_algorithm_applies(sc_algorithm algorithm, const sc_facts *facts) {
     unsigned kind = 1U << facts->kind;
     switch (algorithm) {
     case SC_INLINE:
-        return facts->may_inline && facts->bytes <= SC_INLINE_BYTES;
+        return facts->may_inline && facts->bytes <= sc_largest_inline(facts->kind, facts->ranks);
     case SC_ONE_SHOT: /* in place, an all_reduce would overwrite what the peers are reading */
         return facts->symmetric && !(facts->kind == SC_ALL_REDUCE && facts->in_place);
     case SC_TWO_SHOT:

@@ -51,6 +51,9 @@ typedef struct sc_overrides {
 extern const sc_rule sc_rules[];
 extern const size_t sc_rule_count;
 
+/* A header leaves out what a rank sends to itself, which between two is half of an even input. An
+ * uneven one that still does not fit takes the next rule. */
+size_t sc_largest_inline(sc_kind kind, int ranks);
 bool sc_algorithm_applies(sc_algorithm algorithm, const sc_facts *facts);
 bool sc_rule_decides(const sc_rule *rule, const sc_facts *facts);
 const sc_rule *sc_rule_for(const sc_facts *facts);
