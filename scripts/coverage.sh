@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 build=${BUILD:-build}/coverage
 flags="-DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 --coverage'"
 [[ ! -d $build ]] || find "$build" -name '*.gcda' -delete
-# A limit on descriptors or on file sizes trips over the counters' own files, so some tests fail.
+# Tests that inspect the library, link it by hand or limit files trip over the counters, and fail.
 make --ignore-errors test-core BUILD="$build" CMAKE_FLAGS="-DSYMCOLL_CUDA=OFF $flags" \
     CTEST_FLAGS="--parallel $((2 * $(nproc))) --exclude-regex '^(models|scale)[.]'"
 gcovr --root . --object-directory "$build" --filter src/ --filter cli/ --gcov-ignore-parse-errors \
