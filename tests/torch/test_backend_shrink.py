@@ -1,9 +1,7 @@
 """Survivors carry on in a smaller default group."""
 
-import functools
 import gc
 import os
-import re
 import signal
 import socket
 from datetime import timedelta
@@ -102,7 +100,8 @@ def test_ranks_that_wait_in_a_subgroup_come_out_and_the_backends_stay():
     assert_usable()
 
 
-def leave_out_rank_1(seconds, *_):
+@on_ranks(3)
+def test_a_late_rank_is_told_that_it_was_left_out():
     store = dist.group.WORLD.get_group_store()
     if dist.get_rank() == 1:
         wait_until(lambda: store.add("shrunk", 0) == 2)
@@ -115,22 +114,10 @@ def leave_out_rank_1(seconds, *_):
         assert symcoll.shrink() == [0, 2]
     else:
         store.wait(["waiting"])
-        assert symcoll.shrink(timeout=timedelta(seconds=seconds)) == [0, 2]
+        assert symcoll.shrink(timeout=timedelta(seconds=3)) == [0, 2]
     store.add("shrunk", 1)
     assert dist.group.WORLD.get_group_store().timeout == timedelta(seconds=30)
     assert_usable()
-
-
-def test_a_late_rank_is_told_that_it_was_left_out():
-    """The same time-out rightly leaves out rank 2 as well, if a busy machine holds that up."""
-    for seconds in 0.5, 3:
-        try:
-            run_ranks(functools.partial(leave_out_rank_1, seconds), 3)
-            return
-        except pytest.fail.Exception as error:
-            if not re.search("left out|timed out|could not join|== \\[0, 2\\]", str(error)):
-                raise
-    run_ranks(functools.partial(leave_out_rank_1, 20), 3)
 
 
 @on_ranks(3, killed=[0])

@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import time
 import weakref
 
 import pytest
@@ -225,15 +226,17 @@ def put_twice(handle):
 )
 @on_ranks(2)
 def test_ctrl_c_from_another_thread_ends_a_wait(wait):
-    """That thread runs only if the wait has released the GIL. The peer sees what ended it."""
+    """That thread can only run if the wait has released the GIL."""
     _, handle = shared()
     if handle.rank == 1:
         with pytest.raises(dist.DistError, match="rank 0 was interrupted"):
             handle.wait_signal(0, channel=9)
         return
     once_blocked(os.kill, os.getpid(), signal.SIGINT)
+    start = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
         wait(handle)
+    assert time.monotonic() - start < 5
 
 
 @pytest.mark.skipif(torch.version.cuda is None, reason="needs a CUDA build, though no GPU")
