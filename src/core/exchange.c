@@ -105,8 +105,8 @@ await_ranks_from(symcoll_group *group, int first, bool (*awaits)(const sc_group_
     return SYMCOLL_OK;
 }
 
-static inline __attribute__((always_inline)) bool
-holds_up_a_peer(const symcoll_group *group, bool (*arrived)(const symcoll_group *, int)) {
+SC_ALWAYS_INLINE bool holds_up_a_peer(const symcoll_group *group,
+                                      bool (*arrived)(const symcoll_group *, int)) {
     _Atomic int16_t *cpus = group->segment.board->last_cpus;
     int16_t own = (int16_t)sched_getcpu();
     if (atomic_load_explicit(&cpus[group->rank], memory_order_relaxed) != own)
@@ -120,8 +120,8 @@ holds_up_a_peer(const symcoll_group *group, bool (*arrived)(const symcoll_group 
 /* Where ranks take turns on the CPUs, each makes way for those on its own that have yet to arrive.
  * The last one spins instead, and so is the first to go on, which saves every CPU a context switch.
  * A rank that has moved to another CPU since its last meeting costs a peer those spins, once. */
-static inline __attribute__((always_inline)) int
-spins_after_making_way(symcoll_group *group, bool (*arrived)(const symcoll_group *, int)) {
+SC_ALWAYS_INLINE int spins_after_making_way(symcoll_group *group,
+                                            bool (*arrived)(const symcoll_group *, int)) {
     sc_bell_ring(&group->port->bell);
     if (!holds_up_a_peer(group, arrived))
         return SPINS_OF_THE_LAST;
@@ -132,9 +132,9 @@ spins_after_making_way(symcoll_group *group, bool (*arrived)(const symcoll_group
 /* The wait's first phase, apart so that it stores nothing: stores queue up behind the one that this
  * rank has just made for its peers. So would a ring's fence, and the loads behind it, which is why
  * a header's ring is put off until the peers have answered or spinning ends. */
-static inline __attribute__((always_inline)) symcoll_status
-await_ranks(symcoll_group *group, bool (*arrived)(const symcoll_group *, int),
-            bool (*awaits)(const sc_group_wait *, int)) {
+SC_ALWAYS_INLINE symcoll_status await_ranks(symcoll_group *group,
+                                            bool (*arrived)(const symcoll_group *, int),
+                                            bool (*awaits)(const sc_group_wait *, int)) {
     int spins = group->spins > 0 ? group->spins : spins_after_making_way(group, arrived);
     for (int rank = 0; rank < group->size; rank++) {
         while (rank != group->rank && !arrived(group, rank)) {

@@ -84,6 +84,16 @@ static inline bool sc_lookout_sees(sc_lookout lookout) {
     return atomic_load_explicit(lookout.number, memory_order_relaxed) >= lookout.expected;
 }
 
+/* Says whether the cell came within so many turns, which it takes from `spins`. */
+static inline bool sc_lookout_spin(sc_lookout lookout, int *spins, int most_turns) {
+    for (int turn = 0; *spins > 0 && turn < most_turns; turn++, --*spins) {
+        if (sc_lookout_sees(lookout))
+            return true;
+        sc_spin_pause();
+    }
+    return false;
+}
+
 /* The oldest cell, if there is one. Its payload is valid until it is dropped. */
 bool sc_link_peek(const sc_link *link, sc_arrival *arrival);
 void sc_link_drop(sc_link *link, const sc_arrival *arrival);

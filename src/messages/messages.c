@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 
+/* Watching one word notices a cell sooner than a pass through the mailbox does. */
 enum { SPINS_BETWEEN_PASSES = 16 };
 
 static sc_bell *mail_bell(const sc_mailbox *mailbox) {
@@ -111,16 +112,6 @@ static symcoll_status look(sc_wait *wait, bool expired) {
     return SYMCOLL_OK;
 }
 
-/* Watching one word notices a cell sooner than a pass through the mailbox does. */
-static bool spin_for_cell(sc_wait *wait, sc_lookout next) {
-    for (int turn = 0; turn < SPINS_BETWEEN_PASSES && wait->spins > 0; turn++, wait->spins--) {
-        if (sc_lookout_sees(next))
-            return true;
-        sc_spin_pause();
-    }
-    return false;
-}
-
 /* The mailbox's look applies the time-out, and always ends the transfer before this returns. */
 static symcoll_status await_transfer(sc_mailbox *mailbox, sc_transfer *transfer, int spins) {
     symcoll_group *group = mailbox->group;
@@ -141,7 +132,7 @@ static symcoll_status await_transfer(sc_mailbox *mailbox, sc_transfer *transfer,
             return outcome_of(group, transfer);
         if (moved)
             sc_wait_refresh(&wait.wait, group->spins);
-        else if (!next.number || !spin_for_cell(&wait.wait, next))
+        else if (!next.number || !sc_lookout_spin(next, &wait.wait.spins, SPINS_BETWEEN_PASSES))
             sc_wait_on_bell(&wait.wait, mail_bell(mailbox));
         pthread_mutex_lock(&mailbox->lock);
     }

@@ -48,8 +48,7 @@ static bool receive_soon(sc_mailbox *mailbox, const sc_call *call, int *spins) {
     sc_lookout next = sc_link_lookout(in);
     if (may_take_next(mailbox, call) && !sc_lookout_sees(next)) {
         pthread_mutex_unlock(&mailbox->lock);
-        for (; *spins > 0 && !sc_lookout_sees(next); --*spins)
-            sc_spin_pause();
+        sc_lookout_spin(next, spins, *spins);
         pthread_mutex_lock(&mailbox->lock);
     }
     bool taken = may_take_next(mailbox, call) && take_next(in, call);
